@@ -1,0 +1,145 @@
+package timeline
+
+import (
+	"encoding/binary"
+	"errors"
+	"iter"
+	"strings"
+)
+
+// A block ends at whichever of these it reaches first.
+const (
+	blockFiles = 128
+	blockBytes = 8 << 10
+)
+
+var errDamagedListing = errors.New("the packed listing is damaged")
+
+// block packs a sorted run of files into about 25 bytes each, with no pointers for the garbage
+// collector to follow. Each file is stored against the one before it: the length of the
+// prefix that their names share, the rest of the name, the size, and the step in time.
+type block struct {
+	first  string // the first file's name, to search by
+	packed []byte
+	count  int
+}
+
+// files yields the block's files, and stops early only if the bytes are damaged.
+func (b block) files() iter.Seq[File] {
+	return func(yield func(File) bool) {
+		var previous File
+		for rest := b.packed; len(rest) > 0; {
+			var ok bool
+			if previous, rest, ok = unpackFile(rest, previous); !ok || !yield(previous) {
+				return
+			}
+		}
+	}
+}
+
+func packFile(packed []byte, file, previous File) []byte {
+	shared := 0
+	for shared < min(len(file.Name), len(previous.Name)) && file.Name[shared] == previous.Name[shared] {
+		shared++
+	}
+	for _, number := range [...]int64{int64(shared), int64(len(file.Name) - shared), file.Size, file.ModTime - previous.ModTime} {
+		packed = binary.AppendVarint(packed, number)
+	}
+	return append(packed, file.Name[shared:]...)
+}
+
+func unpackFile(packed []byte, previous File) (file File, rest []byte, ok bool) {
+	var numbers [4]int64
+	for i := range numbers {
+		var width int
+		if numbers[i], width = binary.Varint(packed); width <= 0 {
+			return File{}, nil, false
+		}
+		packed = packed[width:]
+	}
+	shared, own, size, step := numbers[0], numbers[1], numbers[2], numbers[3]
+	if shared < 0 || shared > int64(len(previous.Name)) || own < 0 || own > int64(len(packed)) {
+		return File{}, nil, false
+	}
+	name := previous.Name[:shared] + string(packed[:own])
+	return File{Name: name, Size: size, ModTime: previous.ModTime + step}, packed[own:], true
+}
+
+// listingBuilder packs files, which must arrive in order, into a Listing.
+type listingBuilder struct {
+	blocks   []block
+	open     block
+	previous File
+}
+
+func (b *listingBuilder) add(file File) {
+	if b.open.count == 0 {
+		b.open.first = strings.Clone(file.Name)
+	}
+	b.open.packed = packFile(b.open.packed, file, b.previous)
+	b.open.count++
+	b.previous = file
+	if b.open.count == blockFiles || len(b.open.packed) >= blockBytes {
+		b.seal()
+	}
+}
+
+// share takes over a whole block of another listing without copying it.
+func (b *listingBuilder) share(whole block) {
+	b.seal()
+	b.blocks = append(b.blocks, whole)
+}
+
+func (b *listingBuilder) seal() {
+	if b.open.count == 0 {
+		return
+	}
+	scratch := b.open.packed
+	b.open.packed = append([]byte(nil), scratch...) // no spare capacity to keep alive
+	b.blocks = append(b.blocks, b.open)
+	b.open, b.previous = block{packed: scratch[:0]}, File{}
+}
+
+func (b *listingBuilder) listing() Listing {
+	b.seal()
+	return Listing{blocks: b.blocks}
+}
+
+// MarshalBinary writes each block as its file count, its length and its bytes.
+func (l Listing) MarshalBinary() ([]byte, error) {
+	var data []byte
+	for _, b := range l.blocks {
+		data = binary.AppendVarint(data, int64(b.count))
+		data = binary.AppendVarint(data, int64(len(b.packed)))
+		data = append(data, b.packed...)
+	}
+	return data, nil
+}
+
+// UnmarshalBinary reverses [Listing.MarshalBinary].
+func (l *Listing) UnmarshalBinary(data []byte) error {
+	var blocks []block
+	for len(data) > 0 {
+		count, countWidth := binary.Varint(data)
+		if countWidth <= 0 || count < 1 || count > blockFiles {
+			return errDamagedListing
+		}
+		length, lengthWidth := binary.Varint(data[countWidth:])
+		if lengthWidth <= 0 {
+			return errDamagedListing
+		}
+		data = data[countWidth+lengthWidth:]
+		if length < 0 || length > int64(len(data)) {
+			return errDamagedListing
+		}
+		packed := append([]byte(nil), data[:length]...)
+		first, _, ok := unpackFile(packed, File{})
+		if !ok {
+			return errDamagedListing
+		}
+		blocks = append(blocks, block{first: first.Name, packed: packed, count: int(count)})
+		data = data[length:]
+	}
+	l.blocks = blocks
+	return nil
+}

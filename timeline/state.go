@@ -1,0 +1,93 @@
+package timeline
+
+import (
+	"iter"
+	"slices"
+)
+
+// State is all that a replica holds of a table's metastore. Its timeline is a pure function of it.
+type State struct {
+	Properties Properties `cbor:"1,keyasint"`
+	Files      Listing    `cbor:"2,keyasint"`
+}
+
+// Instants yields the timeline in requested order, as Hudi reads it.
+func (s State) Instants() iter.Seq[Instant] {
+	return s.Properties.layout.instants(s.Files.All())
+}
+
+// InstantsAt yields the instants of one requested time: at most one, and perhaps its savepoint.
+func (s State) InstantsAt(instantTime string) iter.Seq[Instant] {
+	return s.Properties.layout.instants(s.Files.At(instantTime))
+}
+
+// FileOf returns the file that holds an instant's contents in the given state.
+func (s State) FileOf(id ID, state Phase) (File, bool) {
+	for file := range s.Files.At(id.Time) {
+		if instant, ok := s.Properties.layout.Parse(file); ok && instant.ID() == id && instant.State == state {
+			return file, true
+		}
+	}
+	return File{}, false
+}
+
+// Timeline unpacks the instants.
+func (s State) Timeline() Timeline {
+	return newTimeline(slices.Collect(s.Instants()))
+}
+
+// instants reduces sorted files to instants. The highest state of each wins, and between two
+// files of one state the smaller name.
+func (l Layout) instants(files iter.Seq[File]) iter.Seq[Instant] {
+	return func(yield func(Instant) bool) {
+		var sameTime []Instant
+		flush := func() bool {
+			slices.SortFunc(sameTime, ByRequest)
+			for _, instant := range sameTime {
+				if !yield(instant) {
+					return false
+				}
+			}
+			sameTime = sameTime[:0]
+			return true
+		}
+		for file := range files {
+			instant, ok := l.Parse(file)
+			if !ok {
+				continue
+			}
+			if len(sameTime) > 0 && sameTime[0].Time != instant.Time && !flush() {
+				return
+			}
+			rival := slices.IndexFunc(sameTime, func(other Instant) bool { return other.ID() == instant.ID() })
+			if rival < 0 {
+				sameTime = append(sameTime, instant)
+			} else if instant.State > sameTime[rival].State {
+				sameTime[rival] = instant
+			}
+		}
+		flush()
+	}
+}
+
+// Summary describes a timeline in a few numbers.
+type Summary struct {
+	Instants int `cbor:"1,keyasint,omitempty"`
+	Pending  int `cbor:"2,keyasint,omitempty"`
+	// OldestPending is the first pending instant in requested order, if Pending is not zero.
+	OldestPending Instant `cbor:"3,keyasint,omitzero"`
+}
+
+// Summary walks the whole timeline.
+func (s State) Summary() Summary {
+	var summary Summary
+	for instant := range s.Instants() {
+		summary.Instants++
+		if instant.Pending() {
+			if summary.Pending++; summary.Pending == 1 {
+				summary.OldestPending = instant
+			}
+		}
+	}
+	return summary
+}
