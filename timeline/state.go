@@ -72,10 +72,10 @@ func (l Layout) instants(files iter.Seq[File]) iter.Seq[Instant] {
 
 // Summary describes a timeline in a few numbers.
 type Summary struct {
-	Instants int `cbor:"1,keyasint,omitempty"`
-	Pending  int `cbor:"2,keyasint,omitempty"`
+	Instants int
+	Pending  int
 	// OldestPending is the first pending instant in requested order, if Pending is not zero.
-	OldestPending Instant `cbor:"3,keyasint,omitzero"`
+	OldestPending Instant
 }
 
 // Summary walks the whole timeline.

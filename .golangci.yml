@@ -1,0 +1,126 @@
+version: "2"
+
+run:
+  build-tags: [interop]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errname
+    - errorlint
+    - forbidigo
+    - gocritic
+    - gocyclo
+    - intrange
+    - misspell
+    - modernize
+    - nilerr
+    - nolintlint
+    - predeclared
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  settings:
+    gocyclo:
+      min-complexity: 20
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|After|AfterFunc|Sleep|Tick|NewTimer|NewTicker)$
+          msg: the replicated state must not depend on a clock
+    # Who may import what. The table in docs/architecture.md gives the reasons.
+    depguard:
+      rules:
+        pure:
+          files: ["**/timeline/**", "**/fsm/**", "!$test"]
+          deny:
+            - { pkg: os, desc: no I/O here }
+            - { pkg: net, desc: no I/O here }
+            - { pkg: math/rand, desc: no randomness here }
+            - { pkg: crypto/rand, desc: no randomness here }
+        timeline:
+          files: ["**/timeline/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/tideline/tideline/timeline]
+          deny: &module
+            - { pkg: github.com/tideline/tideline, desc: see the layout in docs/architecture.md }
+        fsm:
+          files: ["**/fsm/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/tideline/tideline/timeline]
+          deny: *module
+        store:
+          files: ["**/metasync/store/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/tideline/tideline/metasync/store]
+          deny: *module
+        metasync:
+          files: ["**/metasync/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tideline/tideline/metasync
+            - github.com/tideline/tideline/timeline
+          deny: *module
+        watch:
+          files: ["**/node/watch/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tideline/tideline/fsm
+            - github.com/tideline/tideline/timeline
+          deny: *module
+        node:
+          files: ["**/node/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tideline/tideline/fsm
+            - github.com/tideline/tideline/metasync
+            - github.com/tideline/tideline/node
+            - github.com/tideline/tideline/timeline
+          deny: *module
+        api:
+          files: ["**/transport/api/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/tideline/tideline/timeline]
+          deny: *module
+        transport:
+          files: ["**/transport/**", "!$test"]
+          deny:
+            - { pkg: github.com/tideline/tideline/executor, desc: servers do not import the client }
+        executor:
+          files: ["**/executor/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tideline/tideline/timeline
+            - github.com/tideline/tideline/transport/api
+          deny: *module
+        parquet:
+          files: ["**/executor/parquet/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tideline/tideline/executor
+            - github.com/tideline/tideline/metasync/store
+            - github.com/tideline/tideline/timeline
+          deny: *module
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path-except: ^(fsm|timeline)/
+
+formatters:
+  enable: [gofumpt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/tideline/tideline]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

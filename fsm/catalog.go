@@ -1,0 +1,104 @@
+package fsm
+
+import (
+	"time"
+
+	"github.com/tideline/tideline/timeline"
+)
+
+// AddTable adds a table together with its first listing, so that no reader ever sees it empty
+// by mistake. Its result is the table; adding the same table again returns it unchanged.
+type AddTable struct {
+	Name     string  `cbor:"1,keyasint"`
+	Location string  `cbor:"2,keyasint"`
+	Access   Access  `cbor:"3,keyasint,omitzero"`
+	Listing  Listing `cbor:"4,keyasint"`
+}
+
+func (AddTable) kind() kind { return kindAddTable }
+
+// Check returns the table if it has been added already, or the reason that it cannot be.
+// The leader asks before it spends a listing.
+func (c AddTable) Check(s *State) (existing *Table, found bool, err error) {
+	if err := CheckName(c.Name); err != nil {
+		return nil, false, err
+	}
+	if table, ok := s.Table(c.Name); ok {
+		if table.Location != c.Location {
+			return nil, false, Refuse(ErrTaken, "the name %q is taken by the table at %s: choose another, or remove that table first", c.Name, table.Location)
+		}
+		if table.Access != c.Access {
+			return nil, false, Refuse(ErrTaken, "table %q was added with another --writable or --timezone: remove it and add it again to change them", c.Name)
+		}
+		return table, true, nil
+	}
+	if table, ok := s.TableAt(c.Location); ok {
+		return nil, false, Refuse(ErrTaken, "%s is already added as %q, and a table has one name: use that one, or remove it first", c.Location, table.Name)
+	}
+	if s.TableCount() >= MaxTables {
+		return nil, false, Refuse(ErrLimit, "the cluster holds its limit of %d tables: remove some, or split the fleet over several clusters", MaxTables)
+	}
+	return nil, false, nil
+}
+
+func (c AddTable) apply(u *update) (*Table, error) {
+	diff, err := u.assemble(c.Listing)
+	if err != nil {
+		return nil, err
+	}
+	if existing, found, err := c.Check(&u.State); found || err != nil {
+		return existing, err
+	}
+	table := &Table{
+		Name: c.Name, Location: c.Location, Access: c.Access,
+		Added: u.Index, Revision: u.Index, Listed: u.Index, ListedAt: c.Listing.At,
+	}
+	table.setState(timeline.State{}.Apply(diff))
+	u.put(table)
+	u.locations = u.locations.with(c.Location, c.Name)
+	u.touched = append(u.touched, c.Name)
+	return table, nil
+}
+
+// SetSchedule changes those of a table's settings that are not nil. Its result is the table.
+type SetSchedule struct {
+	Name   string         `cbor:"1,keyasint"`
+	Poll   *time.Duration `cbor:"2,keyasint,omitempty"`
+	Paused *bool          `cbor:"3,keyasint,omitempty"`
+}
+
+func (SetSchedule) kind() kind { return kindSetSchedule }
+
+func (c SetSchedule) apply(u *update) (*Table, error) {
+	table, err := u.edit(c.Name)
+	if err != nil {
+		return nil, err
+	}
+	if c.Poll != nil {
+		table.Schedule.Poll = *c.Poll
+	}
+	if c.Paused != nil {
+		table.Schedule.Paused = *c.Paused
+	}
+	u.put(table)
+	return table, nil
+}
+
+// RemoveTable forgets a table. Its result is the revision from which the table is gone.
+type RemoveTable struct {
+	Name string `cbor:"1,keyasint"`
+	// Added names the table that is meant, so that a retry spares a newer one of the same name,
+	// and succeeds if the first try already did the work.
+	Added uint64 `cbor:"2,keyasint"`
+}
+
+func (RemoveTable) kind() kind { return kindRemoveTable }
+
+func (c RemoveTable) apply(u *update) (uint64, error) {
+	if table, ok := u.Table(c.Name); ok && table.Added == c.Added {
+		u.tables = u.tables.without(c.Name)
+		u.locations = u.locations.without(table.Location)
+		u.touched = append(u.touched, c.Name)
+	}
+	return u.Index, nil
+}

@@ -1,0 +1,93 @@
+package fsm
+
+import (
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/tideline/tideline/timeline"
+)
+
+// Table is one mirrored table at one revision.
+type Table struct {
+	Name string `cbor:"1,keyasint"`
+	// Location is canonical, and is the table's identity.
+	Location string   `cbor:"2,keyasint"`
+	Access   Access   `cbor:"3,keyasint,omitzero"`
+	Schedule Schedule `cbor:"4,keyasint,omitzero"`
+
+	// Added is the first revision. It tells a table from an earlier one of the same name.
+	Added uint64 `cbor:"5,keyasint"`
+	// Revision rises with every change that a reader can see.
+	Revision uint64 `cbor:"6,keyasint"`
+	// Listed is the revision at which State last changed.
+	Listed uint64 `cbor:"7,keyasint"`
+	// ListedAt is when that listing began, in Unix milliseconds by the leader's clock.
+	ListedAt int64          `cbor:"8,keyasint"`
+	State    timeline.State `cbor:"9,keyasint"`
+
+	// History holds the latest revisions, oldest first and without gaps, for watches to resume from.
+	History []Revision `cbor:"10,keyasint,omitempty"`
+
+	summary func() timeline.Summary
+}
+
+// Access says what Tideline may do to a table. It is fixed when the table is added.
+type Access struct {
+	Writable bool `cbor:"1,keyasint,omitempty"`
+	// Timezone is the zone that the table's writers spell instant times in, if the operator named one.
+	Timezone string `cbor:"2,keyasint,omitempty"`
+}
+
+// Schedule says how often a table is listed.
+type Schedule struct {
+	// Poll is a fixed interval, or zero to adapt to how busy the table is.
+	Poll   time.Duration `cbor:"1,keyasint,omitempty"`
+	Paused bool          `cbor:"2,keyasint,omitempty"`
+}
+
+// Summary describes the timeline. It is worked out when first asked for, and then kept.
+func (t *Table) Summary() timeline.Summary { return t.summary() }
+
+func (t *Table) setState(state timeline.State) {
+	t.State = state
+	t.summary = sync.OnceValue(state.Summary)
+}
+
+// MaxTables is how many tables one cluster holds.
+const MaxTables = 100_000
+
+var tableName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`)
+
+// CheckName refuses a name that no table can have.
+func CheckName(name string) error {
+	if !tableName.MatchString(name) {
+		return Refuse(ErrInvalid, "%.140q is not a valid table name: use up to 128 ASCII letters, digits and _ . -, and start with neither . nor -", name)
+	}
+	return nil
+}
+
+// edit returns a copy of a table for the command to change and then store with put or revise.
+func (u *update) edit(name string) (*Table, error) {
+	table, ok := u.Table(name)
+	if !ok {
+		return nil, NoTable(name)
+	}
+	edited := *table
+	return &edited, nil
+}
+
+// put stores a table whose revision stays.
+func (u *update) put(table *Table) {
+	u.tables = u.tables.with(table.Name, table)
+}
+
+// revise stores a table under a new revision, with the change that watchers will be sent.
+// A command revises a table at most once.
+func (u *update) revise(table *Table, revision Revision) {
+	revision.Number, revision.Previous = u.Index, table.Revision
+	table.Revision = u.Index
+	table.History = extendHistory(table.History, revision)
+	u.put(table)
+	u.touched = append(u.touched, table.Name)
+}
