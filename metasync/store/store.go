@@ -17,6 +17,7 @@ var (
 	ErrDenied    = errors.New("access denied")
 	ErrThrottled = errors.New("the store is throttling requests")
 	ErrReadOnly  = errors.New("the store is read-only")
+	ErrFull      = errors.New("the store is out of space")
 	// ErrBadLocation means that a location is malformed, or lies outside every root.
 	ErrBadLocation = errors.New("bad location")
 )
@@ -27,6 +28,8 @@ type Entry struct {
 	Size    int64
 	ModTime time.Time
 	Folder  bool
+	// Link marks a symbolic link. [Roots] describes its target instead, if that lies under a root.
+	Link bool
 }
 
 // Reader is all that mirroring needs. None of its calls changes storage.
