@@ -1,0 +1,115 @@
+package contents
+
+import (
+	"bytes"
+	"container/list"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/tideline/tideline/metasync/store"
+)
+
+// entry is one version of a file, written by its fetch and read by any number of followers.
+type entry struct {
+	file   File
+	shelf  *shelf
+	cancel context.CancelFunc
+
+	// Guarded by the Cache's mutex.
+	users   int
+	fetched bool
+	idle    *list.Element
+
+	// Set by the fetch before it first advances.
+	data  io.ReaderAt
+	spool *os.File
+
+	mu       sync.Mutex
+	ready    int64 // how much may be read; the whole size only once the fetch has succeeded
+	err      error
+	progress chan struct{} // closed at the next advance; nil after the last
+}
+
+// fill fetches the file. It leaves the last advance to its caller.
+func (e *entry) fill(ctx context.Context, source store.Reader, dir string) error {
+	body, err := openVersion(ctx, source, e.file)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+
+	if e.file.Size <= largestInMemory {
+		data := make([]byte, e.file.Size)
+		e.data = bytes.NewReader(data)
+		if _, err := io.ReadFull(body, data); err != nil {
+			return err
+		}
+		_, err = io.Copy(io.Discard, body) // finds out whether the file ends here
+		return err
+	}
+
+	if e.spool, err = createSpool(dir); err != nil {
+		return fmt.Errorf("cache %s: %w", e.file.Location, err)
+	}
+	e.data = e.spool
+	for written := int64(0); ; {
+		n, err := io.CopyN(e.spool, body, largestInMemory)
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("cache %s: %w", e.file.Location, err)
+		}
+		if written += n; written < e.file.Size {
+			e.advance(written, nil)
+		}
+	}
+}
+
+func createSpool(dir string) (*os.File, error) {
+	if dir != "" {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	spool, err := os.CreateTemp(dir, "contents-")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(spool.Name()); err != nil {
+		return nil, errors.Join(err, spool.Close())
+	}
+	return spool, nil
+}
+
+// advance tells followers how far they may read, or why the fetch failed.
+func (e *entry) advance(ready int64, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.ready, e.err = ready, err
+	close(e.progress)
+	e.progress = nil
+	if err == nil && ready < e.file.Size {
+		e.progress = make(chan struct{})
+	}
+}
+
+// await blocks until there is something past offset or the fetch has ended, and returns how much there is.
+func (e *entry) await(ctx context.Context, offset int64) (int64, error) {
+	for ctx.Err() == nil {
+		e.mu.Lock()
+		ready, err, progress := e.ready, e.err, e.progress
+		e.mu.Unlock()
+		if progress == nil || ready > offset {
+			return ready - offset, err
+		}
+		select {
+		case <-progress:
+		case <-ctx.Done():
+		}
+	}
+	return 0, ctx.Err()
+}
