@@ -1,0 +1,158 @@
+package publish
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+
+	"github.com/tideline/tideline/metasync/crashpoint"
+	"github.com/tideline/tideline/metasync/store"
+	"github.com/tideline/tideline/timeline"
+)
+
+// Commit is the step that completes a transaction.
+type Commit struct {
+	Time    string
+	Attempt string
+	// CompletionTime goes into the completed file's name in layout 2. In layout 1 Hudi goes by the
+	// file's modification time, which a link or rename keeps from staging: so stage under the table's lock.
+	CompletionTime string
+	RequestID      string
+	Writer         string
+	Files          []DataFile
+	// Checkpoint becomes the writer's latest, unless its Sequence is zero.
+	Checkpoint Checkpoint
+}
+
+func (c Commit) completed() timeline.Instant {
+	return timeline.Instant{Time: c.Time, Action: timeline.Commit, State: timeline.Completed, CompletionTime: c.CompletionTime}
+}
+
+// StageCommit does all that can be done before the decision, so that a full disk, a missing
+// permission or a partition that cannot be made fails a commit that can still be aborted.
+func (t *Table) StageCommit(ctx context.Context, c Commit) error {
+	var schema string
+	err := together(
+		func() error { return t.CheckFiles(ctx, c.Time, c.Files) },
+		func() (err error) { schema, err = t.Schema(ctx); return err },
+	)
+	if err != nil {
+		return err
+	}
+	metadata := Metadata{Schema: schema, Files: c.Files, Extra: map[string]string{RequestIDKey: c.RequestID}}
+	if c.Writer != "" {
+		metadata.Extra[WriterKey] = c.Writer
+	}
+	if c.Checkpoint.Sequence != 0 {
+		metadata.Extra[CheckpointKey] = base64.StdEncoding.EncodeToString(c.Checkpoint.Value)
+	}
+	contents, err := metadata.Encode(t.layout())
+	if err != nil {
+		return err
+	}
+	return together(
+		func() error { return t.put(ctx, t.staged(c.Time, c.Attempt, "completed"), contents) },
+		func() error { return t.stageCheckpoint(ctx, c) },
+		func() error { return t.mark(ctx, c.Time, c.Files) },
+		func() error { return t.makePartitions(ctx, c.Time, c.Attempt, c.Files) },
+	)
+}
+
+// PublishCommit completes the instant and clears up after it. After [ErrLost], some of its data
+// files may be in place, and only a [Rollback] that names this commit removes them.
+func (t *Table) PublishCommit(ctx context.Context, c Commit) error {
+	setback := t.complete(ctx, c)
+	if setback != nil && !errors.Is(setback, ErrLost) {
+		return setback
+	}
+	// A file may be missing because another try has finished the work, so a later listing judges.
+	if err := t.Refresh(ctx); err != nil {
+		return err
+	}
+	if err := t.checkCommitted(ctx, c, setback); err != nil {
+		return err
+	}
+	if err := t.publishCheckpoint(ctx, c); err != nil {
+		return err
+	}
+	return t.Clear(ctx, c.Time)
+}
+
+func (t *Table) complete(ctx context.Context, c Commit) error {
+	if t.phase(c.Time, timeline.Commit) == timeline.Completed {
+		return nil
+	}
+	if err := t.CheckAlive(ctx, c.Time); err != nil {
+		return err
+	}
+	if err := t.place(ctx, c.Time, c.Files); err != nil {
+		return err
+	}
+	if err := t.Refresh(ctx); err != nil {
+		return err
+	}
+	if err := t.CheckAlive(ctx, c.Time); err != nil {
+		return err
+	}
+	crashpoint.Reach(crashpoint.CommitChecked)
+	err := t.Store.Publish(ctx, t.staged(c.Time, c.Attempt, "completed"), t.fileOf(c.completed()))
+	if errors.Is(err, store.ErrNotFound) {
+		return fmt.Errorf("%w: someone removed its staged files from %s", ErrLost, ownFolder)
+	}
+	crashpoint.Reach(crashpoint.CommitCompleted)
+	return ignore(err, store.ErrExists)
+}
+
+// checkCommitted fails with ErrLost unless the commit is on the timeline, or has been archived from it.
+func (t *Table) checkCommitted(ctx context.Context, c Commit, setback error) error {
+	if err := t.checkNotRolledBack(ctx, c.Time); err != nil {
+		return err
+	}
+	switch t.phase(c.Time, timeline.Commit) {
+	case timeline.Completed:
+		return nil
+	case 0:
+		if archived, err := t.wasArchived(ctx, c); archived || err != nil {
+			return err
+		}
+	default:
+		if setback == nil {
+			return fmt.Errorf("the listing does not show %s, which has been written", t.fileOf(c.completed()))
+		}
+	}
+	if setback != nil {
+		return setback
+	}
+	return fmt.Errorf("%w: someone removed its completed file", ErrLost)
+}
+
+// wasArchived judges a commit that has no file on the timeline, as a leader finds one when its
+// predecessor died on the point of finishing and stock Hudi carried on for long.
+func (t *Table) wasArchived(ctx context.Context, c Commit) (bool, error) {
+	oldest, found := t.oldestWrite()
+	if found && oldest < c.Time {
+		return false, nil // archival takes the oldest first
+	}
+	staged, err := t.exists(ctx, t.staged(c.Time, c.Attempt, "completed"))
+	if err != nil || !staged {
+		return err == nil, err // only a finished commit clears its staged file away
+	}
+	// Readers see whatever is older than the timeline, and a rollback would have taken the files.
+	err = each(ctx, c.Files, t.checkPlaced)
+	return found && err == nil, ignore(err, ErrLost)
+}
+
+// oldestWrite is the first completed write that no savepoint keeps from archival.
+func (t *Table) oldestWrite() (string, bool) {
+	for instant := range t.State.Instants() {
+		if isCompletedWrite(instant) && t.phase(instant.Time, timeline.Savepoint) == 0 {
+			return instant.Time, true
+		}
+	}
+	return "", false
+}
+
+func isCompletedWrite(i timeline.Instant) bool {
+	return !i.Pending() && (i.Action == timeline.Commit || i.Action == timeline.DeltaCommit || i.Action == timeline.ReplaceCommit)
+}

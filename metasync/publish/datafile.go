@@ -1,0 +1,175 @@
+package publish
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tideline/tideline/metasync/store"
+)
+
+const (
+	partitionMetadata = ".hoodie_partition_metadata"
+	// maxSegment is the longest name that file systems take.
+	maxSegment = 255
+	// maxPartition leaves room for the table's location and a marker's name in S3's 1,024 bytes.
+	maxPartition = 640
+)
+
+// DataFile is a new Parquet file that a task has staged.
+type DataFile struct {
+	// Partition is its folder, relative to the table, or "" in a table without partitions.
+	Partition string
+	// Name is <file ID>_<write token>_<instant time>.parquet.
+	Name string
+	Size int64
+	Rows int64
+}
+
+func (f DataFile) id() string {
+	id, _, _ := strings.Cut(f.Name, "_")
+	return id
+}
+
+func (f DataFile) path() string { return path.Join(f.Partition, f.Name) }
+
+// FileIDPrefix is how every file ID of a transaction starts: the first two groups of a UUID.
+// A file with an older group's ID would hide that group's rows. The prefix rules this out
+// without listing any partition.
+func FileIDPrefix(instantTime string) string {
+	sum := sha256.Sum256([]byte(instantTime))
+	return fmt.Sprintf("%x-%x-", sum[:4], sum[4:6])
+}
+
+var dataFileName = regexp.MustCompile(`^[0-9a-f-]{1,64}_\d{1,9}-\d{1,9}-\d{1,9}_(\d+)\.parquet$`)
+
+func (f DataFile) check(instantTime string, partitioned bool) error {
+	name := dataFileName.FindStringSubmatch(f.Name)
+	switch prefix := FileIDPrefix(instantTime); {
+	case name == nil || name[1] != instantTime:
+		return fmt.Errorf("its name must be <file ID>_<write token>_%s.parquet", instantTime)
+	case !strings.HasPrefix(f.Name, prefix):
+		return fmt.Errorf("a transaction adds new file groups only, and the file IDs of this one start with %s", prefix)
+	case f.Size <= 0 || f.Rows < 0:
+		return fmt.Errorf("it cannot have %d bytes and %d rows", f.Size, f.Rows)
+	case partitioned && f.Partition == "":
+		return errors.New("the table has partitions, and the file names none")
+	case partitioned:
+		return checkPartition(f.Partition)
+	case f.Partition != "":
+		return errors.New("the table has no partitions, and the file names one")
+	}
+	return nil
+}
+
+func checkPartition(partition string) error {
+	if len(partition) > maxPartition {
+		return fmt.Errorf("its partition path is over the limit of %d bytes", maxPartition)
+	}
+	if !utf8.ValidString(partition) || strings.ContainsFunc(partition, unicode.IsControl) {
+		return errors.New("its partition path holds a control character or is not UTF-8: escape the value")
+	}
+	for segment := range strings.SplitSeq(partition, "/") {
+		if segment == "" || segment == "." || segment == ".." || strings.HasPrefix(segment, ".hoodie") {
+			return errors.New("its partition path must lead to a folder inside the table and outside .hoodie, with no empty, . or .. part")
+		}
+		if len(segment) > maxSegment {
+			return fmt.Errorf("a folder name in its partition path is over the limit of %d bytes", maxSegment)
+		}
+	}
+	return nil
+}
+
+// CheckFiles fails with [ErrBadFile] unless each file is a new file group of the transaction,
+// belongs inside the table, and is staged whole.
+func (t *Table) CheckFiles(ctx context.Context, instantTime string, files []DataFile) error {
+	bad := func(file DataFile, reason error) error {
+		return fmt.Errorf("%w %.200q in partition %.200q: %w", ErrBadFile, file.Name, file.Partition, reason)
+	}
+	partitioned := strings.TrimSpace(t.State.Properties.Values()["hoodie.table.partition.fields"]) != ""
+	seen := make(map[string]bool, len(files))
+	for _, file := range files {
+		if err := file.check(instantTime, partitioned); err != nil {
+			return bad(file, err)
+		}
+		if seen[file.id()] {
+			return bad(file, errors.New("its file ID is reported twice"))
+		}
+		seen[file.id()] = true
+	}
+	folder := DataFolder(t.Location, instantTime)
+	return each(ctx, files, func(ctx context.Context, file DataFile) error {
+		switch staged, err := t.Store.Stat(ctx, folder.Join(file.Name)); {
+		case errors.Is(err, store.ErrNotFound):
+			return bad(file, fmt.Errorf("it is not staged in %s", folder))
+		case err != nil:
+			return err
+		case staged.Folder || staged.Size != file.Size:
+			return bad(file, fmt.Errorf("it is reported with %d bytes, and %d are staged", file.Size, staged.Size))
+		}
+		return nil
+	})
+}
+
+// mark writes Hudi's markers, by which a stock rollback finds the files.
+func (t *Table) mark(ctx context.Context, instantTime string, files []DataFile) error {
+	return each(ctx, files, func(ctx context.Context, file DataFile) error {
+		return t.put(ctx, t.Location.Join(markerFolder, instantTime, file.path()+".marker.CREATE"), nil)
+	})
+}
+
+// makePartitions gives each partition the file by which Hudi knows it for one.
+func (t *Table) makePartitions(ctx context.Context, instantTime, attempt string, files []DataFile) error {
+	return each(ctx, partitionsOf(files), func(ctx context.Context, partition string) error {
+		final := t.Location.Join(partition, partitionMetadata)
+		if found, err := t.exists(ctx, final); found || err != nil {
+			return err
+		}
+		depth := 0
+		if partition != "" {
+			depth = strings.Count(partition, "/") + 1
+		}
+		staged := t.staged(instantTime, attempt, fmt.Sprintf("partition-%x", sha256.Sum256([]byte(partition))))
+		contents := fmt.Appendf(nil, "#partition metadata\ncommitTime=%s\npartitionDepth=%d\n", instantTime, depth)
+		if err := t.put(ctx, staged, contents); err != nil {
+			return err
+		}
+		return ignore(t.Store.Publish(ctx, staged, final), store.ErrExists)
+	})
+}
+
+func partitionsOf(files []DataFile) []string {
+	partitions := make([]string, len(files))
+	for i, file := range files {
+		partitions[i] = file.Partition
+	}
+	slices.Sort(partitions)
+	return slices.Compact(partitions)
+}
+
+// place puts the staged data files in their partitions.
+func (t *Table) place(ctx context.Context, instantTime string, files []DataFile) error {
+	folder := DataFolder(t.Location, instantTime)
+	return each(ctx, files, func(ctx context.Context, file DataFile) error {
+		err := t.Store.Publish(ctx, folder.Join(file.Name), t.Location.Join(file.path()))
+		if errors.Is(err, store.ErrExists) || errors.Is(err, store.ErrNotFound) {
+			return t.checkPlaced(ctx, file)
+		}
+		return err
+	})
+}
+
+func (t *Table) checkPlaced(ctx context.Context, file DataFile) error {
+	placed, err := t.Store.Stat(ctx, t.Location.Join(file.path()))
+	if errors.Is(err, store.ErrNotFound) || (err == nil && placed.Size != file.Size) {
+		return fmt.Errorf("%w: someone removed or changed its data file %q", ErrLost, file.path())
+	}
+	return err
+}

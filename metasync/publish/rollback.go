@@ -1,0 +1,185 @@
+package publish
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tideline/tideline/metasync/crashpoint"
+	"github.com/tideline/tideline/timeline"
+)
+
+// Rollback is the step that takes a transaction off the timeline.
+type Rollback struct {
+	// Target is the transaction. Only if its commit was decided, and then lost, does it hold more than Time.
+	Target  Commit
+	Attempt string
+	// Time and CompletionTime are the rollback instant's own. They are empty if it needs none.
+	Time           string
+	CompletionTime string
+}
+
+func (r Rollback) in(state timeline.Phase) timeline.Instant {
+	return timeline.Instant{Time: r.Time, Action: timeline.Rollback, State: state, CompletionTime: r.CompletionTime}
+}
+
+// NeedsRollback reports whether a transaction is on the timeline with nobody about to take it off.
+func (t *Table) NeedsRollback(ctx context.Context, instantTime string) (bool, error) {
+	if t.phase(instantTime, timeline.Commit) == 0 {
+		return false, nil
+	}
+	rollbacks, err := t.rollbacksOf(ctx, instantTime)
+	return !slices.ContainsFunc(rollbacks, timeline.Instant.Pending), err
+}
+
+// StageRollback stages the rollback instant's three files.
+func (t *Table) StageRollback(ctx context.Context, r Rollback) error {
+	if r.Time == "" {
+		return nil
+	}
+	plan, metadata := t.describeRollback(r)
+	stage := func(role string, format avroFormat, record any) error {
+		contents, err := format.encode(record)
+		if err != nil {
+			return err
+		}
+		return t.put(ctx, t.staged(r.Target.Time, r.Attempt, role), contents)
+	}
+	return together(
+		func() error { return stage("plan", rollbackPlanFormat, plan) },
+		func() error { return t.put(ctx, t.staged(r.Target.Time, r.Attempt, "inflight"), nil) },
+		func() error { return stage("completed", rollbackFormat, metadata) },
+	)
+}
+
+// PublishRollback removes all that the transaction wrote.
+func (t *Table) PublishRollback(ctx context.Context, r Rollback) error {
+	if err := t.withdraw(ctx, r.Target); err != nil {
+		return err
+	}
+	if err := t.rollBack(ctx, r); err != nil {
+		return err
+	}
+	if err := t.Clear(ctx, r.Target.Time); err != nil {
+		return err
+	}
+	return t.Refresh(ctx)
+}
+
+// withdraw removes the staged files of a lost commit, which an earlier leader could still publish.
+func (t *Table) withdraw(ctx context.Context, c Commit) error {
+	if c.Attempt == "" {
+		return nil
+	}
+	return together(
+		func() error { return t.Store.Delete(ctx, t.staged(c.Time, c.Attempt, "completed")) },
+		func() error { return t.Store.Delete(ctx, t.staged(c.Time, c.Attempt, "checkpoint")) },
+		func() error { return t.Store.DeleteFolder(ctx, DataFolder(t.Location, c.Time)) },
+	)
+}
+
+// deleteCommit removes whatever a lost commit had published: the instant before its data, as Hudi does.
+func (t *Table) deleteCommit(ctx context.Context, c Commit) error {
+	if c.Attempt == "" {
+		return nil
+	}
+	if err := t.Store.Delete(ctx, t.fileOf(c.completed())); err != nil {
+		return err
+	}
+	if err := t.deleteCheckpoint(ctx, c); err != nil {
+		return err
+	}
+	return each(ctx, c.Files, func(ctx context.Context, file DataFile) error {
+		return t.Store.Delete(ctx, t.Location.Join(file.path()))
+	})
+}
+
+func (t *Table) rollBack(ctx context.Context, r Rollback) error {
+	if r.Time == "" {
+		return t.deleteCommit(ctx, r.Target)
+	}
+	// A stock writer may have finished this rollback for us, under a completion time of its own.
+	finished := t.phase(r.Time, timeline.Rollback) == timeline.Completed
+	advance := func(role string, state timeline.Phase) error {
+		staged := t.staged(r.Target.Time, r.Attempt, role)
+		if finished {
+			return t.Store.Delete(ctx, staged)
+		}
+		return t.move(ctx, staged, t.fileOf(r.in(state)))
+	}
+	if err := advance("plan", timeline.Requested); err != nil {
+		return err
+	}
+	if err := advance("inflight", timeline.Inflight); err != nil {
+		return err
+	}
+	crashpoint.Reach(crashpoint.RollbackPlanned)
+	// The data goes first: with the instant gone, archival would one day make it visible.
+	if err := t.deleteCommit(ctx, r.Target); err != nil {
+		return err
+	}
+	for _, state := range []timeline.Phase{timeline.Inflight, timeline.Requested} {
+		if err := t.Store.Delete(ctx, t.fileOf(commitAt(r.Target.Time, state))); err != nil {
+			return err
+		}
+	}
+	return advance("completed", timeline.Completed)
+}
+
+type instantInfo struct {
+	Time   string `avro:"commitTime"`
+	Action string `avro:"action"`
+}
+
+// rollbackPlan is HoodieRollbackPlan.
+type rollbackPlan struct {
+	Target   *instantInfo       `avro:"instantToRollback"`
+	Requests *[]rollbackRequest `avro:"RollbackRequests"`
+	Version  *int               `avro:"version"`
+}
+
+type rollbackRequest struct {
+	Partition   string            `avro:"partitionPath"`
+	FileID      *string           `avro:"fileId"`
+	BaseInstant *string           `avro:"latestBaseInstant"`
+	Files       []string          `avro:"filesToBeDeleted"`
+	LogBlocks   *map[string]int64 `avro:"logBlocksToBeDeleted"`
+}
+
+// rollbackMetadata is HoodieRollbackMetadata.
+type rollbackMetadata struct {
+	Time       string                       `avro:"startRollbackTime"`
+	Millis     int64                        `avro:"timeTakenInMillis"`
+	Deleted    int                          `avro:"totalFilesDeleted"`
+	Times      []string                     `avro:"commitsRollback"`
+	Partitions map[string]partitionRollback `avro:"partitionMetadata"`
+	Version    *int                         `avro:"version"`
+	Targets    []instantInfo                `avro:"instantsRollback"`
+}
+
+type partitionRollback struct {
+	Partition string   `avro:"partitionPath"`
+	Deleted   []string `avro:"successDeleteFiles"`
+	Failed    []string `avro:"failedDeleteFiles"`
+}
+
+// describeRollback names files by absolute path with no scheme, so that a stock writer which
+// takes the plan over resolves them in the table's file system, be it s3 or s3a to that writer.
+func (t *Table) describeRollback(r Rollback) (rollbackPlan, rollbackMetadata) {
+	partitions := map[string]partitionRollback{}
+	for _, file := range r.Target.Files {
+		deleted := append(partitions[file.Partition].Deleted, t.Location.Join(file.path()).Path)
+		partitions[file.Partition] = partitionRollback{Partition: file.Partition, Deleted: deleted}
+	}
+	requests := []rollbackRequest{}
+	for _, partition := range partitionsOf(r.Target.Files) {
+		requests = append(requests, rollbackRequest{
+			Partition: partition, Files: partitions[partition].Deleted,
+			FileID: new(""), BaseInstant: new(""), LogBlocks: &map[string]int64{},
+		})
+	}
+	target := instantInfo{Time: r.Target.Time, Action: string(timeline.Commit)}
+	return rollbackPlan{Target: &target, Requests: &requests, Version: new(1)}, rollbackMetadata{
+		Time: r.Time, Deleted: len(r.Target.Files), Times: []string{target.Time},
+		Partitions: partitions, Version: new(1), Targets: []instantInfo{target},
+	}
+}
