@@ -1,0 +1,194 @@
+package metasync
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tideline/tideline/metasync/store"
+	"github.com/tideline/tideline/timeline"
+)
+
+const (
+	// longestWait is how long the budget may hold a fresh read back. Past it, the read is refused.
+	longestWait = 2 * time.Second
+	// hintDelay lets the files of one step arrive, and hintSpacing bounds what a stream of hints costs.
+	hintDelay   = 5 * time.Millisecond
+	hintSpacing = 100 * time.Millisecond
+)
+
+// Fresh returns once a listing that began after the call has been applied and reported.
+// Callers share listings. Past the budget, or while the store throttles, it fails with a [BusyError].
+func (s *Syncer) Fresh(ctx context.Context, name string) error {
+	for {
+		table, err := s.find(ctx, name)
+		if err != nil {
+			return err
+		}
+		callers, err := s.joinRound(table)
+		if err != nil {
+			return err
+		}
+		if err := s.await(ctx, callers.done); err != nil {
+			return err
+		}
+		if !errors.Is(callers.err, errAbandoned) {
+			return callers.err
+		}
+	}
+}
+
+func (s *Syncer) joinRound(table Table) (*round, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m := s.mirrorOf(table)
+	if m.callers != nil {
+		return m.callers, nil
+	}
+	if wait := time.Until(m.heldUntil); wait > 0 {
+		return nil, &BusyError{Metastore: m.gate.name, RetryAfter: wait, Cause: m.throttled}
+	}
+	if wait := m.gate.callersWait(); wait > longestWait {
+		return nil, &BusyError{Metastore: m.gate.name, RetryAfter: wait, Cause: ErrOverBudget}
+	}
+	m.callers = &round{done: make(chan struct{})}
+	m.advance()
+	return m.callers, nil
+}
+
+// Hint says that a table has probably changed. It does not block.
+func (s *Syncer) Hint(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m := s.mirrors[name]; m != nil {
+		m.hint = true
+		spacing := max(hintSpacing, time.Duration(m.pages)*hintSpacing/10)
+		m.listBy(latest(time.Now().Add(hintDelay), m.began.Add(spacing)), active)
+	}
+}
+
+// InTurn runs publish in the table's turn: no listing and no other publisher runs beside it.
+// Its sync lists the table and applies the result at once. That counts against the budget, but
+// never waits for it. The context that publish gets ends with the term too.
+func (s *Syncer) InTurn(ctx context.Context, name string, publish func(ctx context.Context, sync func() error) error) error {
+	table, err := s.find(ctx, name)
+	if err != nil {
+		return err
+	}
+	turn := make(chan struct{})
+	s.mu.Lock()
+	m := s.mirrorOf(table)
+	g := m.gate
+	m.publishers = append(m.publishers, turn)
+	m.admitPublisher()
+	s.mu.Unlock()
+
+	defer s.endTurn(m, turn)
+	if err := s.await(ctx, turn); err != nil {
+		return err
+	}
+	ctx, cancel := s.inTerm(ctx)
+	defer cancel()
+	return publish(ctx, func() error {
+		s.mu.Lock()
+		m.hint = true // what a publisher changes needs no timer to find it
+		s.mu.Unlock()
+		return s.sync(ctx, m, g, 0)
+	})
+}
+
+// endTurn gives up a publisher's turn, or its place in the queue for one.
+func (s *Syncer) endTurn(m *mirror, turn chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if at := slices.Index(m.publishers, turn); at >= 0 {
+		m.publishers = slices.Delete(m.publishers, at, at+1)
+	} else {
+		m.taken = false
+	}
+	m.advance()
+}
+
+// Read returns the state of a table that is not mirrored yet. It waits for the budget.
+// progress, unless nil, is told now and then how many files have been seen.
+func (s *Syncer) Read(ctx context.Context, location store.Location, progress func(files int)) (state timeline.State, err error) {
+	err = s.withinBudget(ctx, location, func(ctx context.Context) error {
+		r := s.reader(location)
+		r.progress = progress
+		state, err = r.read(ctx, timeline.State{})
+		return err
+	})
+	return state, err
+}
+
+// withinBudget runs read once the location's gate admits it.
+func (s *Syncer) withinBudget(ctx context.Context, location store.Location, read func(context.Context) error) error {
+	if err := s.await(ctx, s.started); err != nil {
+		return err
+	}
+	admitted := make(chan struct{})
+	t := &ticket{class: active, cost: 1, admit: func() { close(admitted) }}
+	s.mu.Lock()
+	g := s.gateOf(location)
+	g.enqueue(t)
+	s.mu.Unlock()
+
+	err := s.await(ctx, admitted)
+	if err == nil {
+		inTerm, cancel := s.inTerm(ctx)
+		defer cancel()
+		metered, _ := meter(inTerm, g, t.cost)
+		err = read(metered)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !g.withdraw(t) {
+		g.release(t)
+	}
+	switch {
+	case s.term.Err() != nil:
+		return ErrStopped
+	case errors.Is(err, store.ErrThrottled):
+		g.adapt(true)
+		return &BusyError{Metastore: g.name, RetryAfter: time.Second, Cause: err}
+	case err == nil:
+		g.adapt(false)
+	}
+	return err
+}
+
+// find looks a table up, once Run has started.
+func (s *Syncer) find(ctx context.Context, name string) (Table, error) {
+	if err := s.await(ctx, s.started); err != nil {
+		return Table{}, err
+	}
+	table, ok := s.cluster.Table(name)
+	if !ok {
+		return Table{}, noTable(name)
+	}
+	return table, nil
+}
+
+func (s *Syncer) await(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+	case <-ctx.Done():
+	case <-s.term.Done():
+	}
+	if s.term.Err() != nil {
+		return ErrStopped
+	}
+	return ctx.Err()
+}
+
+// inTerm returns a context that also ends with the term.
+func (s *Syncer) inTerm(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(s.term, func() { cancel(ErrStopped) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}

@@ -1,0 +1,230 @@
+package metasync_test
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tideline/tideline/metasync"
+	"github.com/tideline/tideline/metasync/store"
+)
+
+var defaults = metasync.Config{}
+
+func TestFreshNeverJoinsAListingThatHasBegun(t *testing.T) {
+	simulate(t, defaults, func(_ *testing.T, w *world) {
+		trips := w.mirror("trips", version8)
+		w.lead()
+		w.intercept(delay(time.Second))
+		w.Hint("trips")
+		pass(1500 * time.Millisecond) // the folder is listed, and the properties are being read
+
+		trips.write("1.commit.requested")
+		trips.mustSync()
+		trips.expect("1 commit REQUESTED")
+	})
+}
+
+func TestFreshCallersShareListings(t *testing.T) {
+	simulate(t, defaults, func(t *testing.T, w *world) {
+		trips := w.mirror("trips", version8)
+		w.lead()
+		w.intercept(delay(50 * time.Millisecond))
+		var callers sync.WaitGroup
+		for range 1000 {
+			callers.Go(func() {
+				if err := trips.fresh(); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		callers.Wait()
+		if got := listings(w.drain(), "trips"); got < 1 || got > 2 {
+			t.Errorf("got %d listings, want 1 or 2", got)
+		}
+	})
+}
+
+func TestCallsWaitForTheTermAndFailAfterIt(t *testing.T) {
+	simulate(t, defaults, func(t *testing.T, w *world) {
+		trips := w.mirror("trips", version8)
+		w.Hint("trips")
+		w.Track("trips")
+		early := make(chan error)
+		go func() { early <- trips.fresh() }()
+		pass(time.Second)
+		w.lead()
+		if err := <-early; err != nil {
+			t.Fatal(err)
+		}
+
+		w.intercept(delay(time.Hour))
+		go func() { early <- trips.fresh() }()
+		pass(time.Second)
+		w.stop()
+		w.drain()
+		_, readErr := w.Read(t.Context(), trips.location, nil)
+		for _, err := range []error{<-early, trips.fresh(), readErr, w.InTurn(t.Context(), "trips", nil)} {
+			if !errors.Is(err, metasync.ErrStopped) {
+				t.Errorf("got %v, want ErrStopped", err)
+			}
+		}
+		w.Hint("trips")
+		pass(time.Hour)
+		if requests := w.drain(); len(requests) > 0 || w.report("trips").Err != nil {
+			t.Errorf("after the term: %d requests, and the report %+v", len(requests), w.report("trips"))
+		}
+	})
+}
+
+func TestRemovedTableIsLeftAlone(t *testing.T) {
+	simulate(t, defaults, func(t *testing.T, w *world) {
+		trips := w.mirror("trips", version8).watch()
+		w.lead()
+		w.change(func() { delete(w.tables, "trips") })
+		w.Track("trips")
+		pass(time.Hour)
+		if err := trips.fresh(); !errors.Is(err, metasync.ErrNoTable) {
+			t.Errorf("got %v, want ErrNoTable", err)
+		}
+		if requests := w.drain(); len(requests) > 0 {
+			t.Errorf("got %d requests, want none", len(requests))
+		}
+	})
+}
+
+func TestSlowListingCannotOverwriteATableAddedUnderTheSameName(t *testing.T) {
+	simulate(t, defaults, func(_ *testing.T, w *world) {
+		old := w.mirror("trips", version8)
+		replacement := w.create(lake("elsewhere"), version8, "7_8.commit")
+		replacement.name = "trips"
+		w.lead()
+		old.write("1_2.commit")
+		w.intercept(func(_ context.Context, _ request) error {
+			w.intercept(nil)
+			replacement.add()
+			w.Track("trips")
+			return nil
+		})
+		old.mustSync()
+		replacement.expect("7 commit COMPLETED")
+
+		replacement.write("9.inflight")
+		pass(10 * time.Second)
+		replacement.expect("7 commit COMPLETED", "9 commit INFLIGHT")
+	})
+}
+
+func TestPublishersAndListingsTakeTurns(t *testing.T) {
+	simulate(t, defaults, func(t *testing.T, w *world) {
+		trips := w.mirror("trips", version8).watch()
+		w.lead()
+		var inside atomic.Int32
+		occupy := func() {
+			if inside.Add(1) > 1 {
+				t.Error("two ran side by side")
+			}
+			time.Sleep(30 * time.Millisecond)
+			inside.Add(-1)
+		}
+		w.intercept(func(context.Context, request) error { occupy(); return nil })
+
+		var callers sync.WaitGroup
+		for range 4 {
+			callers.Go(func() {
+				for range 20 {
+					err := w.InTurn(t.Context(), "trips", func(context.Context, func() error) error { occupy(); return nil })
+					if err != nil {
+						t.Error(err)
+					}
+				}
+			})
+			callers.Go(func() {
+				for range 20 {
+					began := time.Now()
+					if err := trips.fresh(); err != nil || time.Since(began) > 200*time.Millisecond {
+						t.Errorf("fresh read among publishers: %v after %v", err, time.Since(began))
+					}
+				}
+			})
+		}
+		callers.Wait()
+	})
+}
+
+func TestPublisherNeverWaitsForTheBudget(t *testing.T) {
+	simulate(t, metasync.Config{Budget: 1}, func(t *testing.T, w *world) {
+		trips := w.mirror("trips", version8).watch()
+		w.lead()
+		pass(1500 * time.Millisecond)
+		began := time.Now()
+		for _, name := range commits(10) {
+			err := w.InTurn(t.Context(), "trips", func(_ context.Context, sync func() error) error {
+				trips.write(name)
+				return sync()
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got := len(w.instants("trips")); got != 10 || time.Since(began) > 0 {
+			t.Errorf("got %d instants after %v, want 10 at once", got, time.Since(began))
+		}
+		if err := trips.fresh(); !errors.Is(err, metasync.ErrOverBudget) {
+			t.Errorf("got %v, want the publisher's requests to have used up the budget", err)
+		}
+	})
+}
+
+func TestPublisherThatGivesUpFailsNobodyElse(t *testing.T) {
+	simulate(t, defaults, func(t *testing.T, w *world) {
+		trips := w.mirror("trips", version8)
+		w.lead()
+		w.intercept(delay(time.Second))
+		ctx, cancel := context.WithTimeout(t.Context(), 1500*time.Millisecond)
+		defer cancel()
+		waiting, queued := make(chan error), make(chan error)
+		err := w.InTurn(ctx, "trips", func(_ context.Context, sync func() error) error {
+			go func() { waiting <- trips.fresh() }()
+			go func() { queued <- w.InTurn(ctx, "trips", nil) }()
+			pass(time.Second)
+			return sync()
+		})
+		if queuedErr := <-queued; !errors.Is(err, context.DeadlineExceeded) || !errors.Is(queuedErr, context.DeadlineExceeded) {
+			t.Errorf("publishers got %v and %v, want their deadline", err, queuedErr)
+		}
+		if err := <-waiting; err != nil {
+			t.Errorf("the fresh read got %v", err)
+		}
+	})
+}
+
+func TestReadOfASlowTimelineShowsProgressAndFinishes(t *testing.T) {
+	simulate(t, defaults, func(t *testing.T, w *world) {
+		big := w.create(lake("big"), version8, commits(5500)...)
+		w.lead()
+		w.intercept(delay(metasync.DefaultStallTimeout - time.Second))
+		var seen []int
+		state, err := w.Read(t.Context(), big.location, func(files int) { seen = append(seen, files) })
+		if err != nil || state.Files.Len() != 5500 {
+			t.Fatalf("got %d files and %v, want 5500", state.Files.Len(), err)
+		}
+		if len(seen) != 6 || seen[0] != 1000 || seen[5] != 5500 {
+			t.Errorf("got progress %v, want one step for each page", seen)
+		}
+	})
+}
+
+func TestReadTellsWhenToRetryAThrottlingStore(t *testing.T) {
+	simulate(t, defaults, func(t *testing.T, w *world) {
+		w.lead()
+		w.intercept(func(context.Context, request) error { return store.ErrThrottled })
+		_, err := w.Read(t.Context(), lake("trips"), nil)
+		if busy, ok := errors.AsType[*metasync.BusyError](err); !ok || busy.RetryAfter <= 0 {
+			t.Errorf("got %v, want a BusyError", err)
+		}
+	})
+}

@@ -1,0 +1,165 @@
+package metasync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/tideline/tideline/metasync/store"
+	"github.com/tideline/tideline/timeline"
+)
+
+// errAbandoned tells the callers of a listing to wait for the next.
+var errAbandoned = errors.New("the listing was abandoned")
+
+// outcome is what one listing came to.
+type outcome struct {
+	table    Table // as it is afterwards
+	began    time.Time
+	changed  bool
+	requests int
+	err      error
+}
+
+// sync lists a table, applies what changed, schedules the next listing, and answers the callers
+// who were waiting when it began. Its caller holds the table's turn.
+func (s *Syncer) sync(ctx context.Context, m *mirror, g *gate, prepaid int) error {
+	s.mu.Lock()
+	callers, announced := m.callers, m.hint
+	m.callers, m.hint, m.due, m.began = nil, false, time.Time{}, time.Now()
+	s.mu.Unlock()
+
+	metered, requests := meter(ctx, g, prepaid)
+	result := s.listAndApply(metered, m.name)
+	result.requests = int(requests.Load())
+
+	switch {
+	case s.term.Err() != nil:
+		result.err = ErrStopped
+	case errors.Is(result.err, ErrNoTable):
+		s.Track(m.name)
+	case result.err != nil && ctx.Err() != nil:
+		// A publisher gave up, which says nothing about the table. The callers get another listing.
+		s.mu.Lock()
+		m.listBy(time.Now(), active)
+		s.mu.Unlock()
+		callers.finish(errAbandoned)
+		return result.err
+	default:
+		watched := s.cluster.Watched(m.name)
+		s.mu.Lock()
+		m.watched = watched
+		report := m.settle(result, announced)
+		s.mu.Unlock()
+		s.cluster.Report(m.name, report)
+		result.err = report.Err
+	}
+	callers.finish(result.err)
+	return result.err
+}
+
+// meter counts the requests made under the returned context, and charges g those not yet paid for.
+func meter(ctx context.Context, g *gate, prepaid int) (context.Context, *atomic.Int64) {
+	requests := new(atomic.Int64)
+	return store.WithMeter(ctx, func(store.Op) {
+		if requests.Add(1) > int64(prepaid) {
+			g.charge()
+		}
+	}), requests
+}
+
+// listAndApply starts again if the table changes under it, as when it is removed and added anew.
+func (s *Syncer) listAndApply(ctx context.Context, name string) outcome {
+	table, exists := s.cluster.Table(name)
+	for exists {
+		result := s.listAgainst(ctx, table)
+		if table, exists = s.cluster.Table(name); exists && (table.Listed == result.table.Listed || ctx.Err() != nil) {
+			return result
+		}
+	}
+	return outcome{err: noTable(name)}
+}
+
+func (s *Syncer) listAgainst(ctx context.Context, table Table) outcome {
+	s.files.follow(table) // first, so that no change falls between the listing and the notifications
+	result := outcome{table: table, began: time.Now()}
+	state, err := s.reader(table.Location).read(ctx, table.State)
+	if err != nil {
+		result.err = err
+		return result
+	}
+	diff := table.State.DiffTo(state)
+	if diff.Empty() {
+		return result
+	}
+	listed, err := s.cluster.Propose(ctx, table, diff, result.began)
+	if err != nil {
+		result.err = err
+		return result
+	}
+	result.table.Listed, result.table.State, result.changed = listed, state, true
+	if !sameFolder(table.State.Properties, state.Properties) && s.files.follow(result.table) {
+		s.Hint(table.Name)
+	}
+	return result
+}
+
+func (s *Syncer) reader(location store.Location) *reader {
+	return &reader{storage: s.roots, table: location, stallTimeout: s.config.StallTimeout}
+}
+
+// settle learns from a listing, and schedules the next.
+func (m *mirror) settle(result outcome, announced bool) Report {
+	report := Report{Listed: result.table.Listed, At: result.began, Err: result.err}
+	if result.err != nil {
+		report.Err = m.backOff(result.err)
+		report.RequestsPerDay = perDay(max(1, result.requests), lastRetry)
+	} else {
+		report.RequestsPerDay = m.carryOn(result.table.State, result.changed, announced)
+	}
+	if m.paused {
+		report.RequestsPerDay = 0
+	}
+	return report
+}
+
+func (m *mirror) carryOn(state timeline.State, changed, announced bool) (requestsPerDay int) {
+	if m.failures > 0 {
+		m.syncer.config.Logger.Info("table is in sync again", "table", m.name, "failures", m.failures)
+	}
+	m.gate.adapt(false)
+	m.failures, m.heldUntil = 0, time.Time{}
+	m.pages, m.cost = pagesOf(state), requestsPerPoll(state)
+	if changed {
+		m.changed, m.stirred, m.hinted = m.began, m.began, announced || m.hint
+	}
+	return perDay(m.cost, m.schedulePoll(m.began))
+}
+
+// backOff schedules a retry, and returns the error as callers should see it.
+func (m *mirror) backOff(err error) error {
+	if m.failures++; m.failures == 1 {
+		m.syncer.config.Logger.Warn("cannot list table; keeping its last timeline", "table", m.name, "error", err)
+	}
+	wait := backoff(m.failures)
+	due := time.Now().Add(wait)
+	if errors.Is(err, store.ErrThrottled) {
+		m.gate.adapt(true)
+		m.throttled, m.heldUntil = err, due
+		err = &BusyError{Metastore: m.gate.name, RetryAfter: wait, Cause: err}
+	}
+	m.listBy(due, retry)
+	return err
+}
+
+func (r *round) finish(err error) {
+	if r == nil {
+		return
+	}
+	r.err = err
+	close(r.done)
+}
+
+func noTable(name string) error { return fmt.Errorf("%w: %q", ErrNoTable, name) }

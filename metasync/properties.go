@@ -1,0 +1,90 @@
+package metasync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+
+	"github.com/tideline/tideline/metasync/store"
+	"github.com/tideline/tideline/timeline"
+)
+
+var propertiesName = path.Base(timeline.PropertiesFile)
+
+// properties reads hoodie.properties. To update it, Hudi copies it to a backup, deletes it,
+// writes it in place and deletes the backup, so at any moment one of the two is whole.
+func (r *reader) properties(ctx context.Context, known timeline.Properties) (timeline.Properties, error) {
+	current, err := r.readProperties(ctx, timeline.PropertiesFile, known)
+	if err != nil && !midUpdate(err) || err == nil && current == known {
+		return current, err
+	}
+
+	backup, backupErr := r.readProperties(ctx, timeline.PropertiesBackup, known)
+	switch {
+	case backupErr == nil && (err != nil || cutShort(current, backup)):
+		return backup, nil
+	case backupErr == nil:
+		return current, nil
+	case !midUpdate(backupErr):
+		return timeline.Properties{}, backupErr
+	case err == nil && (known == timeline.Properties{} || !cutShort(current, known)):
+		return current, nil
+	}
+
+	// The update may have ended between the two reads.
+	current, err = r.readProperties(ctx, timeline.PropertiesFile, known)
+	if errors.Is(err, store.ErrNotFound) {
+		err = fmt.Errorf("%w: %s has no %s", ErrNotATable, r.table, timeline.PropertiesFile)
+	} else if midUpdate(err) {
+		err = fmt.Errorf("%w: %w", ErrNotATable, err)
+	}
+	return current, err
+}
+
+// readProperties reads one file. If it holds what is known, it is not parsed again.
+func (r *reader) readProperties(ctx context.Context, name string, known timeline.Properties) (timeline.Properties, error) {
+	location := r.table.Join(name)
+	file, err := r.storage.Open(ctx, location)
+	if err != nil {
+		return timeline.Properties{}, err
+	}
+	defer file.Close()
+	contents, err := io.ReadAll(io.LimitReader(file, MaxPropertiesSize+1))
+	switch {
+	case err != nil:
+		return timeline.Properties{}, fmt.Errorf("read %s: %w", location, err)
+	case len(contents) > MaxPropertiesSize:
+		return timeline.Properties{}, fmt.Errorf("%w: %s is over %d MiB", ErrTooLarge, location, MaxPropertiesSize>>20)
+	case len(contents) > 0 && string(contents) == known.Text():
+		return known, nil
+	}
+	properties, err := timeline.ParseProperties(contents)
+	if err != nil {
+		return timeline.Properties{}, fmt.Errorf("%s: %w", r.table, err)
+	}
+	return properties, nil
+}
+
+func midUpdate(err error) bool {
+	return errors.Is(err, store.ErrNotFound) || errors.Is(err, timeline.ErrTornProperties)
+}
+
+// cutShort reports whether current looks like the first part of a rewrite of earlier. Such a
+// part can parse, and pass its checksum. A change of version drops keys on purpose.
+func cutShort(current, earlier timeline.Properties) bool {
+	if current.TableVersion() != earlier.TableVersion() {
+		return false
+	}
+	if text := current.Text(); text[len(text)-1] != '\n' && text[len(text)-1] != '\r' {
+		return true
+	}
+	values := current.Values()
+	for key := range earlier.Values() {
+		if _, ok := values[key]; !ok {
+			return true
+		}
+	}
+	return false
+}

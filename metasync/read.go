@@ -1,0 +1,186 @@
+package metasync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tideline/tideline/metasync/store"
+	"github.com/tideline/tideline/timeline"
+)
+
+const (
+	// pageSize is how many names most stores return for one request.
+	pageSize = 1000
+	// maxListings bounds how often one read lists a folder that keeps losing files.
+	maxListings = 3
+	// settledAfter is the age from which a file's time is trusted to show a rewrite.
+	// Stores round times to the second, and their clocks differ from ours.
+	settledAfter = time.Minute
+)
+
+// Read returns a table's state straight from storage, outside any budget.
+func Read(ctx context.Context, storage store.Reader, location store.Location) (timeline.State, error) {
+	r := reader{storage: storage, table: location, stallTimeout: DefaultStallTimeout}
+	return r.read(ctx, timeline.State{})
+}
+
+// reader reads one table, once.
+type reader struct {
+	storage      store.Reader
+	table        store.Location
+	stallTimeout time.Duration
+	progress     func(files int) // may be nil
+
+	watchdog *time.Timer
+	seen     int
+}
+
+// read returns the table's state. known is the last good one, or the zero value if there is none.
+func (r *reader) read(ctx context.Context, known timeline.State) (timeline.State, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	r.watchdog = time.AfterFunc(r.stallTimeout, func() { cancel(ErrStalled) })
+	defer r.watchdog.Stop()
+
+	state, err := r.confirmed(store.WithMeter(ctx, func(store.Op) { r.alive() }), known)
+	if err != nil && errors.Is(context.Cause(ctx), ErrStalled) {
+		err = fmt.Errorf("%w: listing %s made no progress for %v", ErrStalled, r.table, r.stallTimeout)
+	}
+	return state, err
+}
+
+func (r *reader) alive() { r.watchdog.Reset(r.stallTimeout) }
+
+// confirmed lists until two listings in a row agree on which instant files are gone.
+func (r *reader) confirmed(ctx context.Context, known timeline.State) (timeline.State, error) {
+	state, err := r.snapshot(ctx, known)
+	if err != nil {
+		return timeline.State{}, err
+	}
+	doubted := len(lostInstants(known, state)) > 0 || mayShowGhosts(known, state)
+	for listings := 1; doubted; listings++ {
+		earlier := state
+		if state, err = r.snapshot(ctx, earlier); err != nil {
+			return timeline.State{}, err
+		}
+		doubted = len(lostInstants(earlier, state)) > 0
+		if doubted && listings+1 == maxListings {
+			// Files are still going. What only the last listing lacks is left to the next read.
+			state, doubted = union(earlier, state), false
+		}
+	}
+	if err := r.checkWhole(ctx, known, state); err != nil {
+		return timeline.State{}, err
+	}
+	return state, nil
+}
+
+// snapshot lists the timeline between two reads of the properties, which must agree on where it
+// is. The known properties stand in for the first read.
+func (r *reader) snapshot(ctx context.Context, known timeline.State) (timeline.State, error) {
+	before := known.Properties
+	if before == (timeline.Properties{}) {
+		var err error
+		if before, err = r.properties(ctx, before); err != nil {
+			return timeline.State{}, err
+		}
+	}
+	for range maxListings {
+		files, listErr := r.list(ctx, before.TimelineFolder())
+		if listErr != nil && !errors.Is(listErr, store.ErrNotFound) {
+			return timeline.State{}, listErr
+		}
+		if provesUnchanged(known, files) {
+			return known, nil
+		}
+		after, err := r.properties(ctx, before)
+		switch {
+		case err != nil:
+			return timeline.State{}, err
+		case !sameFolder(before, after):
+			before = after
+		case listErr != nil:
+			return timeline.State{}, r.missingFolder(after)
+		default:
+			return timeline.State{Properties: after, Files: files}, nil
+		}
+	}
+	return timeline.State{}, fmt.Errorf("%w: the timeline of %s keeps moving", ErrUpgrading, r.table)
+}
+
+// list returns the direct children of a folder of the table.
+func (r *reader) list(ctx context.Context, folder string) (timeline.Listing, error) {
+	var files []timeline.File
+	location := r.table.Join(folder)
+	err := r.storage.List(ctx, location, func(entry store.Entry) error {
+		if len(files) == MaxFiles {
+			return fmt.Errorf("%w: %s holds more than %d files; let Hudi archive its timeline", ErrTooLarge, location, MaxFiles)
+		}
+		files = append(files, fileOf(entry))
+		if r.seen++; r.seen%pageSize == 0 {
+			r.advance()
+		}
+		return nil
+	})
+	if err != nil {
+		return timeline.Listing{}, err
+	}
+	r.advance()
+	return timeline.NewListing(files), nil
+}
+
+func (r *reader) advance() {
+	r.alive()
+	if r.progress != nil {
+		r.progress(r.seen)
+	}
+}
+
+func fileOf(entry store.Entry) timeline.File {
+	if entry.Folder {
+		return timeline.File{Name: entry.Name + "/"}
+	}
+	return timeline.File{Name: entry.Name, Size: entry.Size, ModTime: entry.ModTime.UnixMilli()}
+}
+
+func sameFolder(a, b timeline.Properties) bool {
+	return a.Layout() == b.Layout() && a.TimelineFolder() == b.TimelineFolder()
+}
+
+// provesUnchanged reports whether a listing vouches for the properties too, which saves reading
+// them. In layout 1 their file lies among the instants.
+func provesUnchanged(known timeline.State, files timeline.Listing) bool {
+	if known.Properties.Layout() != timeline.Layout1 {
+		return false
+	}
+	file, ok := files.Find(propertiesName)
+	return ok && time.Since(time.UnixMilli(file.ModTime)) > settledAfter &&
+		known.DiffTo(timeline.State{Properties: known.Properties, Files: files}).Empty()
+}
+
+// mayShowGhosts reports whether a first listing could show as pending an instant that was being
+// archived: its pending files on one page, and its completed file gone before the next.
+func mayShowGhosts(known, state timeline.State) bool {
+	return known.Files.Len() == 0 && state.Files.Len() > pageSize && state.Summary().Pending > 0
+}
+
+// lostInstants returns the instants that have a file in earlier which later lacks.
+func lostInstants(earlier, later timeline.State) map[timeline.ID]bool {
+	lost := map[timeline.ID]bool{}
+	gone := timeline.State{Properties: earlier.Properties, Files: earlier.DiffTo(later).Removed}
+	for instant := range gone.Instants() {
+		lost[instant.ID()] = true
+	}
+	return lost
+}
+
+// union returns later with the files that only earlier has, if both are of one timeline.
+func union(earlier, later timeline.State) timeline.State {
+	if earlier.Properties == later.Properties {
+		later.Files = timeline.NewListing(slices.AppendSeq(slices.Collect(earlier.Files.All()), later.Files.All()))
+	}
+	return later
+}

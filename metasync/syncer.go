@@ -1,0 +1,163 @@
+package metasync
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tideline/tideline/metasync/store"
+)
+
+// stopGrace bounds how long Run waits for listings that ignore their context, as on a dead NFS mount.
+const stopGrace = time.Second
+
+// Syncer keeps every table of a cluster in step with its metastore, for one leadership term.
+// Its methods are safe for concurrent use. Those that wait do so until Run has started, and fail
+// with [ErrStopped] once it has ended.
+type Syncer struct {
+	roots   *store.Roots
+	cluster Cluster
+	config  Config
+	files   *fileHints
+
+	term     context.Context //nolint:containedctx // the Syncer lives for one term
+	endTerm  context.CancelFunc
+	started  chan struct{}
+	tracking chan struct{} // tells Run that untracked has grown
+	listings sync.WaitGroup
+
+	mu        sync.Mutex
+	mirrors   map[string]*mirror
+	gates     map[string]*gate
+	untracked map[string]struct{}
+}
+
+// New returns a Syncer that does nothing until [Syncer.Run].
+func New(roots *store.Roots, cluster Cluster, config Config) *Syncer {
+	s := &Syncer{
+		roots:     roots,
+		cluster:   cluster,
+		config:    config.withDefaults(),
+		started:   make(chan struct{}),
+		tracking:  make(chan struct{}, 1),
+		mirrors:   map[string]*mirror{},
+		gates:     map[string]*gate{},
+		untracked: map[string]struct{}{},
+	}
+	s.term, s.endTerm = context.WithCancel(context.Background())
+	s.files = newFileHints(s.config, s.Hint, s.relistLocal)
+	return s
+}
+
+// Run lists tables until ctx ends. It is called once.
+func (s *Syncer) Run(ctx context.Context) {
+	defer s.stop()
+	defer context.AfterFunc(ctx, s.endTerm)()
+	s.takeOver()
+	close(s.started)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.tracking:
+			s.mu.Lock()
+			names := s.untracked
+			s.untracked = map[string]struct{}{}
+			s.mu.Unlock()
+			for name := range names {
+				s.lookUp(name)
+			}
+		}
+	}
+}
+
+// Track tells the Syncer to look a table up again: it was added, removed or given new settings,
+// or has gained its first watcher. It does not block.
+func (s *Syncer) Track(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.track(name)
+}
+
+func (s *Syncer) track(name string) {
+	s.untracked[name] = struct{}{}
+	select {
+	case s.tracking <- struct{}{}:
+	default:
+	}
+}
+
+// takeOver schedules a first listing of every table: the watched ones at once, and the others
+// little by little, those that changed last first.
+func (s *Syncer) takeOver() {
+	tables := slices.SortedFunc(s.cluster.Tables(), func(a, b Table) int { return cmp.Compare(b.Listed, a.Listed) })
+	for _, table := range tables {
+		watched := s.cluster.Watched(table.Name)
+		s.mu.Lock()
+		m := s.mirrorOf(table)
+		m.watched = watched
+		if now := time.Now(); watched {
+			m.listBy(now, active)
+		} else if !m.paused {
+			m.listBy(m.gate.stagger(now), routine)
+		}
+		s.mu.Unlock()
+	}
+}
+
+// lookUp brings a table's schedule up to date. Only Run calls it, so look-ups apply in order.
+func (s *Syncer) lookUp(name string) {
+	table, exists := s.cluster.Table(name)
+	watched := exists && s.cluster.Watched(name)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if exists {
+		s.mirrorOf(table).configure(table, watched)
+	} else if m := s.mirrors[name]; m != nil {
+		m.retire()
+	}
+}
+
+// relistLocal makes up for notifications that the kernel dropped.
+func (s *Syncer) relistLocal() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, m := range s.mirrors {
+		if m.location.Local() {
+			m.listBy(m.gate.stagger(time.Now()), routine)
+		}
+	}
+}
+
+func (s *Syncer) gateOf(location store.Location) *gate {
+	name, remote := s.roots.Metastore(location)
+	if s.gates[name] == nil {
+		s.gates[name] = newGate(&s.mu, name, remote, s.config)
+	}
+	return s.gates[name]
+}
+
+func (s *Syncer) stop() {
+	s.mu.Lock()
+	s.endTerm()
+	for _, m := range s.mirrors {
+		m.unschedule()
+	}
+	for _, g := range s.gates {
+		g.refill.Stop()
+	}
+	s.mu.Unlock()
+	s.files.close()
+
+	done := make(chan struct{})
+	go func() {
+		s.listings.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(stopGrace):
+	}
+}
