@@ -96,6 +96,9 @@ func (RemoveTable) kind() kind { return kindRemoveTable }
 
 func (c RemoveTable) apply(u *update) (uint64, error) {
 	if table, ok := u.Table(c.Name); ok && table.Added == c.Added {
+		if err := u.checkIdle(table); err != nil {
+			return 0, err
+		}
 		u.tables = u.tables.without(c.Name)
 		u.locations = u.locations.without(table.Location)
 		u.touched = append(u.touched, c.Name)

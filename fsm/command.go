@@ -28,6 +28,17 @@ const (
 	kindSyncTable    kind = 6
 	kindSetSchedule  kind = 7
 	kindRemoveTable  kind = 8
+
+	kindAcquireLock        kind = 20
+	kindReleaseLock        kind = 21
+	kindRevokeLock         kind = 22
+	kindBeginTransaction   kind = 23
+	kindReportFiles        kind = 24
+	kindPrepareTransaction kind = 25
+	kindCommitTransaction  kind = 26
+	kindAbortTransaction   kind = 27
+	kindRollBack           kind = 28
+	kindFinishStep         kind = 29
 )
 
 var decoders = map[kind]func([]byte) (step, error){
@@ -39,6 +50,17 @@ var decoders = map[kind]func([]byte) (step, error){
 	kindSyncTable:    decoder[SyncTable],
 	kindSetSchedule:  decoder[SetSchedule],
 	kindRemoveTable:  decoder[RemoveTable],
+
+	kindAcquireLock:        decoder[AcquireLock],
+	kindReleaseLock:        decoder[ReleaseLock],
+	kindRevokeLock:         decoder[RevokeLock],
+	kindBeginTransaction:   decoder[BeginTransaction],
+	kindReportFiles:        decoder[ReportFiles],
+	kindPrepareTransaction: decoder[PrepareTransaction],
+	kindCommitTransaction:  decoder[CommitTransaction],
+	kindAbortTransaction:   decoder[AbortTransaction],
+	kindRollBack:           decoder[RollBack],
+	kindFinishStep:         decoder[FinishStep],
 }
 
 // step is a decoded command with its result type erased.

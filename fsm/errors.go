@@ -19,6 +19,22 @@ var (
 	ErrStale = errors.New("the table changed meanwhile")
 	// ErrLimit means that the command would take the state past a stated limit.
 	ErrLimit = errors.New("past a limit")
+	// ErrInUse means that a table has a lock holder, a waiter or an open transaction.
+	ErrInUse = errors.New("the table is in use")
+	// ErrMirrored means that the table was not added as writable.
+	ErrMirrored = errors.New("the table is mirrored")
+	// ErrReused means that a request ID, or an attempt's number, already stands for something else.
+	ErrReused = errors.New("already used for something else")
+	// ErrNotHeld means that a claim on a lock has ended, or been revoked.
+	ErrNotHeld = errors.New("the lock is not held")
+	// ErrNoTransaction means that Tideline began no transaction at that time, or has forgotten it.
+	ErrNoTransaction = errors.New("no such transaction")
+	// ErrClosed means that a report or an abort came too late.
+	ErrClosed = errors.New("too late for this transaction")
+	// ErrAborted, ErrConflict and ErrLost mean that the transaction will never commit.
+	ErrAborted  = errors.New("the transaction was aborted")
+	ErrConflict = errors.New("the checkpoint is not the expected one")
+	ErrLost     = errors.New("the transaction is lost")
 )
 
 // ErrFormat means that an entry or snapshot is damaged, or was written by a newer release.

@@ -22,6 +22,8 @@ type Revision struct {
 	Previous uint64 `cbor:"2,keyasint"`
 	// Change is empty if only the properties, or files that are no instants, changed.
 	Change timeline.Change `cbor:"3,keyasint,omitzero"`
+	// Transaction is set if it was a transaction that changed.
+	Transaction *TransactionChange `cbor:"4,keyasint,omitempty"`
 }
 
 // Since returns the revisions that lead from an earlier one to the table's own.

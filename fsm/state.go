@@ -24,6 +24,12 @@ type State struct {
 	locations index[string]          // a table's name, by its location
 	members   index[Member]          // by ID
 	uploads   index[[]timeline.Diff] // the leading parts of large differences, by upload ID
+
+	locks       index[Lock]         // by location
+	finished    index[*Transaction] // by transactionKey; the unfinished ones are in their tables
+	finishOrder index[string]       // the keys of finished, by the log index at which each finished
+	requests    index[reference]    // the transaction that each request ID began
+	ledger      ledger
 }
 
 // Table returns the table of that name.

@@ -72,6 +72,7 @@ func (c SyncTable) apply(u *update) (*Table, error) {
 	}
 	state, change := table.State.Advance(diff)
 	table.setState(state)
+	table.dropFinished()
 	table.Listed, table.ListedAt = u.Index, c.Listing.At
 	u.revise(table, Revision{Change: change})
 	return table, nil

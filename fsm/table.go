@@ -29,6 +29,11 @@ type Table struct {
 	// History holds the latest revisions, oldest first and without gaps, for watches to resume from.
 	History []Revision `cbor:"10,keyasint,omitempty"`
 
+	// Transactions holds, by time, those that are unfinished or whose instant is still pending.
+	Transactions []*Transaction `cbor:"20,keyasint,omitempty"`
+	// Issued is the latest instant or completion time that a decision has used.
+	Issued string `cbor:"21,keyasint,omitempty"`
+
 	summary func() timeline.Summary
 }
 

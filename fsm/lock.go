@@ -1,0 +1,211 @@
+package fsm
+
+import (
+	"iter"
+	"slices"
+	"time"
+)
+
+// Limits of locks.
+const (
+	// MaxWaiters is how many may queue for one lock.
+	MaxWaiters = 1024
+	// MaxLocks is how many locks may be held at once.
+	MaxLocks = MaxTables
+)
+
+// Lock is the lock on one location, which need not be a table's yet. It exists only while in use.
+type Lock struct {
+	Location string `cbor:"1,keyasint"`
+	Holder   *Claim `cbor:"2,keyasint,omitempty"`
+	// Waiters are in order of arrival.
+	Waiters []*Claim `cbor:"3,keyasint,omitempty"`
+	// Step is the instant time of the transaction whose decided step is being published.
+	// Until it is done, the lock passes to nobody, whatever becomes of Holder.
+	Step string `cbor:"4,keyasint,omitempty"`
+}
+
+// Claim is one party's place in a lock's queue, and then its hold on the lock.
+type Claim struct {
+	// ID is the request ID that made the claim.
+	ID    string `cbor:"1,keyasint"`
+	Owner string `cbor:"2,keyasint"`
+	// TTL is the length of its lease. It is zero for the leader's own steps, whose claims last for its term.
+	TTL time.Duration `cbor:"3,keyasint,omitempty"`
+	// Since is when it began to wait, or to hold, in Unix milliseconds by the leader's clock.
+	Since int64 `cbor:"4,keyasint"`
+	// Token is zero while it waits, and then greater than that of every earlier grant.
+	Token uint64 `cbor:"5,keyasint,omitempty"`
+	// Revoked means that its lease can no longer be renewed.
+	Revoked bool `cbor:"6,keyasint,omitempty"`
+}
+
+// Lock returns the lock on a canonical location, which is empty if it is free.
+func (s *State) Lock(location string) Lock {
+	lock, _ := s.locks.get(location)
+	lock.Location = location
+	return lock
+}
+
+// Locks yields the locks that are in use, by location.
+func (s *State) Locks() iter.Seq[Lock] { return s.locks.values() }
+
+// Claims yields the holder, and then the waiters.
+func (l Lock) Claims() iter.Seq[*Claim] {
+	return func(yield func(*Claim) bool) {
+		if l.Holder == nil || yield(l.Holder) {
+			slices.Values(l.Waiters)(yield)
+		}
+	}
+}
+
+// Claim returns the claim with that ID.
+func (l Lock) Claim(id string) (*Claim, bool) {
+	for claim := range l.Claims() {
+		if claim.ID == id {
+			return claim, true
+		}
+	}
+	return nil, false
+}
+
+// CheckHeld refuses any token but that of the present, unrevoked grant.
+func (l Lock) CheckHeld(token uint64) error {
+	if l.Holder == nil || l.Holder.Token != token || l.Holder.Revoked {
+		return Refuse(ErrNotHeld, "the lock on %s is not held with token %d: it was released, revoked or not renewed in time", l.Location, token)
+	}
+	return nil
+}
+
+func (l Lock) inUse() bool { return l.Holder != nil || len(l.Waiters) > 0 || l.Step != "" }
+
+// putLock stores a lock, and first grants it to the next waiter if it is free.
+func (u *update) putLock(lock Lock, now int64) Lock {
+	if lock.Holder == nil && lock.Step == "" && len(lock.Waiters) > 0 {
+		u.ledger.LastToken++
+		granted := *lock.Waiters[0]
+		granted.Token, granted.Since = u.ledger.LastToken, now
+		lock.Holder, lock.Waiters = &granted, lock.Waiters[1:]
+	}
+	if len(lock.Waiters) == 0 {
+		lock.Waiters = nil
+	}
+	if lock.inUse() {
+		u.locks = u.locks.with(lock.Location, lock)
+	} else {
+		u.locks = u.locks.without(lock.Location)
+	}
+	return lock
+}
+
+// AcquireLock joins a lock's queue. Its result is the claim, which has a token if the lock was free.
+// No command looks at a lease's age, because replicas disagree about the time: the leader
+// ends a lapsed claim with [ReleaseLock].
+type AcquireLock struct {
+	Location string `cbor:"1,keyasint"`
+	Claim    Claim  `cbor:"2,keyasint"`
+}
+
+func (AcquireLock) kind() kind { return kindAcquireLock }
+
+// Check returns the claim if it has been made already, or the reason that it cannot be.
+func (c AcquireLock) Check(s *State) (existing *Claim, found bool, err error) {
+	lock := s.Lock(c.Location)
+	if claim, ok := lock.Claim(c.Claim.ID); ok {
+		if claim.Owner != c.Claim.Owner || claim.TTL != c.Claim.TTL {
+			return nil, false, Refuse(ErrReused, "request ID %q already claims the lock on %s for another owner or lease: use a new ID", c.Claim.ID, c.Location)
+		}
+		return claim, true, nil
+	}
+	// The leader's own steps get room of their own, so that a full queue cannot hold up a rollback.
+	rivals := 0
+	for _, waiter := range lock.Waiters {
+		if (waiter.TTL == 0) == (c.Claim.TTL == 0) {
+			rivals++
+		}
+	}
+	if rivals >= MaxWaiters {
+		return nil, false, Refuse(ErrLimit, "the lock on %s has its limit of %d waiters: `tideline locks` shows who holds it", c.Location, MaxWaiters)
+	}
+	if !lock.inUse() && s.locks.len() >= MaxLocks {
+		return nil, false, Refuse(ErrLimit, "the cluster holds its limit of %d locks: `tideline locks` shows them", MaxLocks)
+	}
+	return nil, false, nil
+}
+
+func (c AcquireLock) apply(u *update) (*Claim, error) {
+	if existing, found, err := c.Check(&u.State); found || err != nil {
+		return existing, err
+	}
+	lock := u.Lock(c.Location)
+	lock.Waiters = append(slices.Clip(lock.Waiters), &Claim{ID: c.Claim.ID, Owner: c.Claim.Owner, TTL: c.Claim.TTL, Since: c.Claim.Since})
+	claim, _ := u.putLock(lock, c.Claim.Since).Claim(c.Claim.ID)
+	return claim, nil
+}
+
+// ReleaseLock ends a claim, whether it holds or waits. A claim that has ended already is no error.
+type ReleaseLock struct {
+	Location string `cbor:"1,keyasint"`
+	ID       string `cbor:"2,keyasint"`
+	At       int64  `cbor:"3,keyasint"`
+}
+
+func (ReleaseLock) kind() kind { return kindReleaseLock }
+
+func (c ReleaseLock) apply(u *update) (None, error) {
+	lock := u.Lock(c.Location)
+	if lock.Holder != nil && lock.Holder.ID == c.ID {
+		lock.Holder = nil
+	} else {
+		lock.Waiters = slices.DeleteFunc(slices.Clone(lock.Waiters), func(waiter *Claim) bool { return waiter.ID == c.ID })
+	}
+	u.putLock(lock, c.At)
+	return None{}, nil
+}
+
+// RevokeLock refuses one grant any further renewal. The lock passes on only when its holder lets
+// go or its lease runs out, as the holder may still be at work until then. Its result is the claim.
+type RevokeLock struct {
+	Location string `cbor:"1,keyasint"`
+	Token    uint64 `cbor:"2,keyasint"`
+}
+
+func (RevokeLock) kind() kind { return kindRevokeLock }
+
+func (c RevokeLock) apply(u *update) (*Claim, error) {
+	lock := u.Lock(c.Location)
+	if lock.Holder == nil || lock.Holder.Token != c.Token {
+		return nil, Refuse(ErrNotHeld, "nobody holds the lock on %s with token %d: `tideline locks` shows the present grants", c.Location, c.Token)
+	}
+	if lock.Holder.TTL == 0 {
+		return nil, Refuse(ErrInvalid, "token %d is Tideline's own, for a step that ends by itself: `tideline transactions` shows what holds it up", c.Token)
+	}
+	revoked := *lock.Holder
+	revoked.Revoked = true
+	lock.Holder = &revoked
+	return u.putLock(lock, 0).Holder, nil
+}
+
+// pin makes a decided step hold the lock. The step was staged under the grant with that token:
+// either the leader's own, which ends here, or its caller's.
+func (u *update) pin(location string, token uint64, instantTime string) error {
+	lock := u.Lock(location)
+	if err := lock.CheckHeld(token); err != nil {
+		return err
+	}
+	if lock.Step != "" {
+		return Refuse(ErrStale, "a step of transaction %s is still being published", lock.Step)
+	}
+	if lock.Holder.TTL == 0 {
+		lock.Holder = nil
+	}
+	lock.Step = instantTime
+	u.putLock(lock, 0)
+	return nil
+}
+
+func (u *update) unpin(location string, now int64) {
+	lock := u.Lock(location)
+	lock.Step = ""
+	u.putLock(lock, now)
+}

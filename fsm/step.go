@@ -1,0 +1,266 @@
+package fsm
+
+// Limits of transactions.
+const (
+	// MaxOpen is how many unfinished transactions one table may have, and MaxOpenInCluster all together.
+	MaxOpen          = 256
+	MaxOpenInCluster = 20_000
+	// MaxTasks is how many tasks one transaction may have.
+	MaxTasks = 10_000
+	// MaxCheckpoint is the size of a checkpoint, in bytes.
+	MaxCheckpoint = 64 << 10
+)
+
+// The result of each command here is the transaction. A decision names the token of the grant
+// that its step was staged under, and from then on holds the lock itself, until [FinishStep].
+
+// BeginTransaction decides a new transaction. Beginning the same request again returns the first.
+type BeginTransaction struct {
+	Table   string  `cbor:"1,keyasint"`
+	Request Request `cbor:"2,keyasint"`
+	// Again begins a new transaction if the one with this request ID will never commit.
+	Again   bool   `cbor:"3,keyasint,omitempty"`
+	Time    string `cbor:"4,keyasint"`
+	Attempt string `cbor:"5,keyasint"`
+	Token   uint64 `cbor:"6,keyasint"`
+	At      int64  `cbor:"7,keyasint"`
+}
+
+func (BeginTransaction) kind() kind { return kindBeginTransaction }
+
+// Check returns the transaction if it has been begun already, or the reason that it cannot be.
+func (c BeginTransaction) Check(s *State) (existing *Transaction, found bool, err error) {
+	table, err := s.WritableTable(c.Table)
+	if err != nil {
+		return nil, false, err
+	}
+	if earlier, ok := s.requests.get(c.Request.ID); ok {
+		if earlier.Added != table.Added {
+			return nil, false, Refuse(ErrReused, "request ID %q already began transaction %s on another table, or on one since removed (%q): use a new ID", c.Request.ID, earlier.Time, earlier.Table)
+		}
+		existing, err := s.Transaction(table, earlier.Time)
+		if err != nil {
+			return nil, false, err
+		}
+		if existing.RequestDigest != c.Request.digest() {
+			return nil, false, Refuse(ErrReused, "request ID %q already began transaction %s on %q, for something else: use a new ID", c.Request.ID, earlier.Time, c.Table)
+		}
+		if !c.Again || existing.Cause == 0 {
+			return existing, true, nil
+		}
+	}
+	if len(table.Transactions) >= MaxOpen {
+		return nil, false, Refuse(ErrLimit, "table %q has its limit of %d open transactions: `tideline transactions` shows which to commit or abort", c.Table, MaxOpen)
+	}
+	if s.ledger.Open >= MaxOpenInCluster {
+		return nil, false, Refuse(ErrLimit, "the cluster has its limit of %d open transactions: `tideline transactions` shows which to commit or abort", MaxOpenInCluster)
+	}
+	return nil, false, nil
+}
+
+// WritableTable returns the table of that name, unless it is only mirrored.
+func (s *State) WritableTable(name string) (*Table, error) {
+	table, ok := s.Table(name)
+	if !ok {
+		return nil, NoTable(name)
+	}
+	if !table.Access.Writable {
+		return nil, Refuse(ErrMirrored, "table %q is mirrored, so Tideline never changes it: remove it, and add it again with --writable", name)
+	}
+	return table, nil
+}
+
+func (c BeginTransaction) apply(u *update) (*Transaction, error) {
+	if existing, found, err := c.Check(&u.State); found || err != nil {
+		return existing, err
+	}
+	table, err := u.edit(c.Table)
+	if err != nil {
+		return nil, err
+	}
+	t := &Transaction{
+		Table: c.Table, Added: table.Added, Time: c.Time, Request: c.Request, RequestDigest: c.Request.digest(),
+		Began: c.At, Phase: Beginning, Begin: Decision{Attempt: c.Attempt},
+	}
+	t.Request.Checkpoint = nil
+	t.setCheckpoint(c.Request.Checkpoint)
+	if err := u.decide(table, t, c.Token, c.Time); err != nil {
+		return nil, err
+	}
+	if u.Lock(table.Location).Holder != nil {
+		t.Token = c.Token // it is the caller's
+	}
+	u.ledger.Open++
+	u.requests = u.requests.with(c.Request.ID, reference{Table: t.Table, Added: t.Added, Time: t.Time})
+	return u.putTransaction(table, t, TransactionChange{Begun: t}), nil
+}
+
+// decide takes the lock for a step, and uses up its times, each of which must be later than all before.
+func (u *update) decide(table *Table, t *Transaction, token uint64, times ...string) error {
+	for _, issued := range times {
+		if issued == "" {
+			continue
+		}
+		if issued <= table.Issued {
+			return Refuse(ErrStale, "the time %s is not later than %s, which table %q has used", issued, table.Issued, table.Name)
+		}
+		table.Issued = issued
+	}
+	if t.Cause == Undone && u.Lock(table.Location).Step == t.Time {
+		return nil // it was lost in the middle of a step, and has kept the lock
+	}
+	return u.pin(table.Location, token, t.Time)
+}
+
+// PrepareTransaction closes the reports and ends the need for a lease.
+type PrepareTransaction struct {
+	Table      string      `cbor:"1,keyasint"`
+	Time       string      `cbor:"2,keyasint"`
+	Checkpoint *Checkpoint `cbor:"3,keyasint,omitempty"`
+}
+
+func (PrepareTransaction) kind() kind { return kindPrepareTransaction }
+
+func (c PrepareTransaction) apply(u *update) (*Transaction, error) {
+	table, t, err := u.editTransaction(c.Table, c.Time)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.CheckClosing(c.Checkpoint); err != nil {
+		return nil, err
+	}
+	if t.Phase >= Committing {
+		return t, nil
+	}
+	t.Phase = Prepared
+	t.setCheckpoint(c.Checkpoint)
+	return u.putTransaction(table, t, TransactionChange{}), nil
+}
+
+// CommitTransaction decides a commit.
+type CommitTransaction struct {
+	Table string `cbor:"1,keyasint"`
+	Time  string `cbor:"2,keyasint"`
+	// Version is the transaction's when the commit was staged. A report since then makes it stale.
+	Version    uint64      `cbor:"3,keyasint"`
+	Checkpoint *Checkpoint `cbor:"4,keyasint,omitempty"`
+	Decision   Decision    `cbor:"5,keyasint"`
+	Token      uint64      `cbor:"6,keyasint"`
+}
+
+func (CommitTransaction) kind() kind { return kindCommitTransaction }
+
+func (c CommitTransaction) apply(u *update) (*Transaction, error) {
+	table, t, err := u.editTransaction(c.Table, c.Time)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.CheckClosing(c.Checkpoint); err != nil {
+		return nil, err
+	}
+	if t.Version != c.Version || t.Phase >= Committing {
+		return nil, Refuse(ErrStale, "transaction %s changed while its commit was being staged", t.Time)
+	}
+	if err := u.decide(table, t, c.Token, c.Decision.CompletionTime); err != nil {
+		return nil, err
+	}
+	t.Phase, t.Commit = Committing, c.Decision
+	t.setCheckpoint(c.Checkpoint)
+	return u.putTransaction(table, t, TransactionChange{}), nil
+}
+
+// AbortTransaction rules a commit out for good. It needs no lock; the rollback that follows does.
+// A transaction that is ruled out already keeps its first cause.
+type AbortTransaction struct {
+	Table  string `cbor:"1,keyasint"`
+	Time   string `cbor:"2,keyasint"`
+	Cause  Cause  `cbor:"3,keyasint"`
+	Reason string `cbor:"4,keyasint"`
+	// Token is the caller's grant, if it holds the table's lock.
+	Token uint64 `cbor:"5,keyasint,omitempty"`
+}
+
+func (AbortTransaction) kind() kind { return kindAbortTransaction }
+
+func (c AbortTransaction) apply(u *update) (*Transaction, error) {
+	table, t, err := u.editTransaction(c.Table, c.Time)
+	switch {
+	case err != nil:
+		return nil, err
+	case t.Cause != 0, c.Cause == Expired && !t.Leased():
+		return t, nil
+	case t.Phase == Committed, t.Phase == Committing && c.Cause != Undone:
+		return nil, Refuse(ErrClosed, "transaction %s on %q is %s, and can no longer be aborted", t.Time, t.Table, t.Phase)
+	case t.Phase == Beginning && c.Cause != Undone:
+		return nil, Refuse(ErrStale, "transaction %s is still beginning", t.Time)
+	}
+	t.Phase, t.Cause, t.Reason = Aborting, c.Cause, c.Reason
+	if c.Token != 0 {
+		t.Token = c.Token
+	}
+	return u.putTransaction(table, t, TransactionChange{}), nil
+}
+
+// RollBack decides how an aborting transaction is rolled back.
+type RollBack struct {
+	Table    string   `cbor:"1,keyasint"`
+	Time     string   `cbor:"2,keyasint"`
+	Decision Decision `cbor:"3,keyasint"`
+	Token    uint64   `cbor:"4,keyasint,omitempty"`
+}
+
+func (RollBack) kind() kind { return kindRollBack }
+
+func (c RollBack) apply(u *update) (*Transaction, error) {
+	table, t, err := u.editTransaction(c.Table, c.Time)
+	if err != nil {
+		return nil, err
+	}
+	if t.Phase != Aborting || t.Rollback.Attempt != "" {
+		return nil, Refuse(ErrStale, "transaction %s is not waiting for a rollback", t.Time)
+	}
+	if err := u.decide(table, t, c.Token, c.Decision.Time, c.Decision.CompletionTime); err != nil {
+		return nil, err
+	}
+	t.Rollback = c.Decision
+	return u.putTransaction(table, t, TransactionChange{}), nil
+}
+
+// FinishStep records that a decided step is published, and passes the lock on.
+type FinishStep struct {
+	Table string `cbor:"1,keyasint"`
+	Time  string `cbor:"2,keyasint"`
+	// Version is the transaction's when publishing began.
+	Version uint64 `cbor:"3,keyasint"`
+	At      int64  `cbor:"4,keyasint"`
+}
+
+func (FinishStep) kind() kind { return kindFinishStep }
+
+func (c FinishStep) apply(u *update) (*Transaction, error) {
+	table, t, err := u.editTransaction(c.Table, c.Time)
+	switch {
+	case err != nil:
+		return nil, err
+	case t.Version != c.Version || !t.Decided():
+		return nil, Refuse(ErrStale, "transaction %s has no such step to finish", t.Time)
+	case t.Phase == Beginning:
+		t.Phase = Open
+	case t.Phase == Committing:
+		t.Phase = Committed
+	case t.Cause == Undone:
+		t.Phase = Lost
+	default:
+		t.Phase = Aborted
+	}
+	u.unpin(table.Location, c.At)
+	if t.Phase.Finished() {
+		u.retain(t)
+	}
+	return u.putTransaction(table, t, TransactionChange{}), nil
+}
+
+// Decided reports whether the transaction has a step that is decided and not yet published.
+func (t *Transaction) Decided() bool {
+	return t.Phase == Beginning || t.Phase == Committing || (t.Phase == Aborting && t.Rollback.Attempt != "")
+}
