@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"strings"
 
 	"github.com/tideline/tideline/metasync/store"
 	"github.com/tideline/tideline/timeline"
@@ -23,10 +24,10 @@ func (r *reader) properties(ctx context.Context, known timeline.Properties) (tim
 
 	backup, backupErr := r.readProperties(ctx, timeline.PropertiesBackup, known)
 	switch {
-	case backupErr == nil && (err != nil || cutShort(current, backup)):
-		return backup, nil
+	case backupErr == nil && err == nil && (strings.HasPrefix(current.Text(), backup.Text()) || !cutShort(current, backup)):
+		return current, nil // it is still being copied, or has been written again in full
 	case backupErr == nil:
-		return current, nil
+		return backup, nil
 	case !midUpdate(backupErr):
 		return timeline.Properties{}, backupErr
 	case err == nil && (known == timeline.Properties{} || !cutShort(current, known)):

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -281,4 +283,11 @@ func commits(count int) []string {
 		names[i] = fmt.Sprintf("%d_%d.commit", 100_000+i, 100_001+i)
 	}
 	return names
+}
+
+func writeFile(t testing.TB, path, contents string) {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o750), os.WriteFile(path, []byte(contents), 0o600)); err != nil {
+		t.Fatal(err)
+	}
 }
