@@ -21,7 +21,9 @@ type request struct {
 	at       time.Time
 }
 
-func (r request) concerns(table string) bool { return strings.HasPrefix(r.location.Path, "/"+table+"/") }
+func (r request) concerns(table string) bool {
+	return strings.HasPrefix(r.location.Path, "/"+table+"/")
+}
 
 type object struct {
 	contents string

@@ -11,7 +11,7 @@ var (
 	ErrNotATable = errors.New("not a Hudi table")
 	// ErrUpgrading means that Hudi is moving the timeline between layouts, so neither is whole.
 	ErrUpgrading = errors.New("an upgrade or downgrade of the table is under way")
-	// ErrTooLarge means that a table is past [MaxFiles] or [MaxPropertiesSize].
+	// ErrTooLarge means that storage holds more than [MaxFiles], [MaxPropertiesSize] or [MaxFolders].
 	ErrTooLarge = errors.New("too large")
 	// ErrStalled means that the store stopped answering in the middle of a listing.
 	ErrStalled = errors.New("the store does not answer")

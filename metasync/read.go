@@ -34,25 +34,34 @@ type reader struct {
 	stallTimeout time.Duration
 	progress     func(files int) // may be nil
 
-	watchdog *time.Timer
-	seen     int
+	alive func()
+	seen  int
 }
 
 // read returns the table's state. known is the last good one, or the zero value if there is none.
-func (r *reader) read(ctx context.Context, known timeline.State) (timeline.State, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	r.watchdog = time.AfterFunc(r.stallTimeout, func() { cancel(ErrStalled) })
-	defer r.watchdog.Stop()
-
-	state, err := r.confirmed(store.WithMeter(ctx, func(store.Op) { r.alive() }), known)
-	if err != nil && errors.Is(context.Cause(ctx), ErrStalled) {
-		err = fmt.Errorf("%w: listing %s made no progress for %v", ErrStalled, r.table, r.stallTimeout)
-	}
+func (r *reader) read(ctx context.Context, known timeline.State) (state timeline.State, err error) {
+	err = unlessStalled(ctx, r.table, r.stallTimeout, func(ctx context.Context, alive func()) error {
+		r.alive = alive
+		state, err = r.confirmed(ctx, known)
+		return err
+	})
 	return state, err
 }
 
-func (r *reader) alive() { r.watchdog.Reset(r.stallTimeout) }
+// unlessStalled ends work once it has neither sent a request nor called alive for so long.
+func unlessStalled(ctx context.Context, location store.Location, timeout time.Duration, work func(ctx context.Context, alive func()) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(timeout, func() { cancel(ErrStalled) })
+	defer watchdog.Stop()
+	alive := func() { watchdog.Reset(timeout) }
+
+	err := work(store.WithMeter(ctx, func(store.Op) { alive() }), alive)
+	if err != nil && errors.Is(context.Cause(ctx), ErrStalled) {
+		return fmt.Errorf("%w: listing %s made no progress for %v", ErrStalled, location, timeout)
+	}
+	return err
+}
 
 // confirmed lists until two listings in a row agree on which instant files are gone.
 func (r *reader) confirmed(ctx context.Context, known timeline.State) (timeline.State, error) {
@@ -61,6 +70,9 @@ func (r *reader) confirmed(ctx context.Context, known timeline.State) (timeline.
 		return timeline.State{}, err
 	}
 	doubted := len(lostInstants(known, state)) > 0 || mayShowGhosts(known, state)
+	if !doubted && known.Properties != (timeline.Properties{}) {
+		return state, nil
+	}
 	for listings := 1; doubted; listings++ {
 		earlier := state
 		if state, err = r.snapshot(ctx, earlier); err != nil {

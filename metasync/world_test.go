@@ -154,8 +154,9 @@ func run(t testing.TB, syncer *metasync.Syncer) (stop func()) {
 
 // lead starts the term, waits for its first listings, and forgets their requests.
 func (w *world) lead() {
+	takeover := time.Duration(len(w.tables)) * 20 * time.Millisecond
 	w.stop = run(w.t, w.Syncer)
-	pass(time.Duration(len(w.tables)) * 20 * time.Millisecond)
+	pass(takeover)
 	w.drain()
 }
 

@@ -1,0 +1,151 @@
+package details_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"errors"
+	"io/fs"
+	"math"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/hamba/avro/v2/ocf"
+
+	"github.com/tideline/tideline/timeline"
+	"github.com/tideline/tideline/timeline/details"
+)
+
+const planSchema = `{"type": "record", "name": "Plan", "fields": [
+	{"name": "operations", "type": ["null", {"type": "array", "items": {"type": "record", "name": "Operation", "fields": [
+		{"name": "partitionPath", "type": ["null", "string"]},
+		{"name": "metrics", "type": {"type": "map", "values": "double"}}]}}]},
+	{"name": "first", "type": ["null", "Operation"]},
+	{"name": "extra", "type": {"type": "map", "values": "string"}}]}`
+
+func compactionPlan(t testing.TB) []byte {
+	t.Helper()
+	type operation struct {
+		PartitionPath *string            `avro:"partitionPath"`
+		Metrics       map[string]float64 `avro:"metrics"`
+	}
+	var file bytes.Buffer
+	encoder, err := ocf.NewEncoder(planSchema, &file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = encoder.Encode(struct {
+		Operations *[]operation      `avro:"operations"`
+		First      *operation        `avro:"first"`
+		Extra      map[string]string `avro:"extra"`
+	}{
+		Operations: &[]operation{{PartitionPath: new("é\n"), Metrics: map[string]float64{"ratio": math.NaN()}}},
+		First:      &operation{},
+	})
+	if err := errors.Join(err, encoder.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return file.Bytes()
+}
+
+func TestAvroBecomesPlainJSONInFieldOrder(t *testing.T) {
+	got, err := details.Decode(compactionPlan(t))
+	want := details.Details{
+		Format:  details.Avro,
+		Summary: details.Summary{Partitions: []string{"é\n"}, CompactedFileGroups: 1},
+		Contents: []byte(`{"operations":[{"partitionPath":"é\n","metrics":{"ratio":"NaN"}}],` +
+			`"first":{"partitionPath":null,"metrics":{}},"extra":{}}`),
+	}
+	if diff := cmp.Diff(want, got); diff != "" || err != nil {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
+	}
+}
+
+func TestHalfWrittenFilesAreRefused(t *testing.T) {
+	for _, file := range [][]byte{compactionPlan(t), []byte(`{"operationType": "UPSERT"}`)} {
+		for size := 1; size < len(file); size++ {
+			if _, err := details.Decode(file[:size]); !errors.Is(err, details.ErrMalformed) {
+				t.Fatalf("cut at %d of %d: got %v, want ErrMalformed", size, len(file), err)
+			}
+		}
+	}
+}
+
+func TestDamagedLengthsAllocateNothing(t *testing.T) {
+	huge := []byte{0xfe, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f}
+	file := compactionPlan(t)
+	for at := range file {
+		damaged := bytes.Join([][]byte{file[:at], huge, file[at+1:]}, nil)
+		if d, err := details.Decode(damaged); err != nil && !errors.Is(err, details.ErrMalformed) || len(d.Contents) > len(file) {
+			t.Fatalf("damaged at %d: got %d bytes and %v", at, len(d.Contents), err)
+		}
+	}
+}
+
+func TestSizeLimit(t *testing.T) {
+	if err := details.CheckSize(300 << 20); err != nil {
+		t.Error(err)
+	}
+	if err := details.CheckSize(details.MaxSize + 1); !errors.Is(err, details.ErrTooLarge) {
+		t.Errorf("got %v, want ErrTooLarge", err)
+	}
+}
+
+// Hudi's own data files are the check on the figures: a table holds the bytes that its commits claim.
+func TestEveryInstantOfTheRealTables(t *testing.T) {
+	archives, _ := filepath.Glob("../../../shared/hudi-tables/*.zip")
+	if len(archives) == 0 {
+		t.Skip("the real tables are not in ../shared/hudi-tables")
+	}
+	formats := map[details.Format]int{}
+	for _, name := range archives {
+		t.Run(filepath.Base(name), func(t *testing.T) {
+			archive, err := zip.OpenReader(name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer archive.Close()
+			for _, file := range archive.File {
+				instant, ok := timeline.Layout2.Parse(timeline.File{Name: path.Base(file.Name)})
+				if !ok {
+					continue
+				}
+				contents, err := fs.ReadFile(archive, file.Name)
+				if err != nil {
+					t.Fatal(err)
+				}
+				d, err := details.Decode(contents)
+				if err != nil {
+					t.Fatalf("%s: %v", file.Name, err)
+				}
+				formats[d.Format]++
+				checkRealSummary(t, archive, file.Name, instant, d.Summary)
+			}
+		})
+	}
+	if len(formats) != 3 {
+		t.Errorf("got formats %v, want all three", formats)
+	}
+}
+
+func checkRealSummary(t *testing.T, archive *zip.ReadCloser, name string, instant timeline.Instant, s details.Summary) {
+	t.Helper()
+	if instant.Action == timeline.Rollback && instant.State != timeline.Inflight && len(s.RolledBack) != 1 {
+		t.Errorf("%s: got %+v, want one instant rolled back", name, s)
+	}
+	if instant.Pending() || (instant.Action != timeline.Commit && instant.Action != timeline.ReplaceCommit) || strings.Contains(name, "/metadata/") {
+		return
+	}
+	var files int
+	var size int64
+	for _, file := range archive.File {
+		if strings.HasSuffix(file.Name, "_"+instant.Time+".parquet") && !strings.HasPrefix(path.Base(file.Name), ".") {
+			files, size = files+1, size+file.FileInfo().Size()
+		}
+	}
+	if s.Files != files || s.Bytes != size || s.Operation == "" || files > 0 && (len(s.Partitions) == 0 || s.Rows+s.Deletes == 0) {
+		t.Errorf("%s: got %+v, want %d files of %d bytes", name, s, files, size)
+	}
+}
