@@ -1,0 +1,87 @@
+package node
+
+import (
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+const redialPause = 25 * time.Millisecond
+
+// transport is Raft's own, with three of its habits changed. It embeds the concrete type,
+// because behind the interface Raft would not see that it can pre-vote.
+type transport struct {
+	*raft.NetworkTransport
+	stillWanted func(term uint64, target raft.ServerAddress) bool
+	advanced    func() // called when a follower has taken more entries
+
+	mu       sync.Mutex
+	progress map[raft.ServerID]progress
+}
+
+// progress is what a follower has acknowledged in one term.
+type progress struct {
+	term    uint64
+	matched uint64 // its log equals the leader's up to here
+	told    uint64 // the commit index that it has heard
+}
+
+func newTransport(stream raft.StreamLayer, logger hclog.Logger, stillWanted func(uint64, raft.ServerAddress) bool, advanced func()) *transport {
+	return &transport{
+		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+			Stream:  stream,
+			Logger:  logger,
+			Timeout: callTimeout,
+			MaxPool: 4, // entries, heartbeats, pulses and a spare
+			// Pipelining gains little, and is suspected of a deadlock (grafana/pyroscope#5518).
+			MaxRPCsInFlight:         1,
+			MsgpackUseNewTimeFormat: true,
+		}),
+		stillWanted: stillWanted,
+		advanced:    advanced,
+		progress:    map[raft.ServerID]progress{},
+	}
+}
+
+// SetHeartbeatHandler turns off the fast path for heartbeats. It changes the term outside
+// Raft's main loop, which lets logs diverge (hashicorp/raft#695).
+func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
+
+// AppendEntries keeps trying an unreachable follower. Raft's own back-off grows to ten seconds,
+// and would leave a follower that has returned behind for as long.
+func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+	err := t.NetworkTransport.AppendEntries(id, target, request, reply)
+	if request.PrevLogEntry == 0 && len(request.Entries) == 0 {
+		return err // a heartbeat, whose back-off is short
+	}
+	for err != nil && t.stillWanted(request.Term, target) {
+		time.Sleep(redialPause)
+		err = t.NetworkTransport.AppendEntries(id, target, request, reply)
+	}
+	if err == nil && reply.Success {
+		matched := request.PrevLogEntry + uint64(len(request.Entries))
+		t.record(id, progress{term: request.Term, matched: matched, told: min(request.LeaderCommitIndex, matched)})
+		t.advanced()
+	}
+	return err
+}
+
+func (t *transport) record(id raft.ServerID, latest progress) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if latest.term >= t.progress[id].term {
+		t.progress[id] = latest
+	}
+}
+
+// progressOf returns the zero value for a follower that has acknowledged nothing in that term.
+func (t *transport) progressOf(id raft.ServerID, term uint64) progress {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if p := t.progress[id]; p.term == term {
+		return p
+	}
+	return progress{}
+}
