@@ -1,0 +1,83 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/metasync/store/contents"
+	"github.com/tideline/tideline/node"
+	"github.com/tideline/tideline/timeline"
+	"github.com/tideline/tideline/transport/api"
+)
+
+const chunkBytes = 32 << 10
+
+func (s timelineService) ReadInstant(request *api.ReadInstantRequest, stream api.TimelineService_ReadInstantServer) error {
+	header, reader, err := s.server.openInstant(stream.Context(), request)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	if err := stream.Send(header); err != nil {
+		return err
+	}
+	// Send has encoded a chunk by the time that it returns, so one buffer serves for all.
+	for chunk := make([]byte, chunkBytes); ; {
+		n, readErr := reader.Read(chunk)
+		if n > 0 {
+			if err := stream.Send(&api.ReadInstantResponse{Data: chunk[:n]}); err != nil {
+				return err
+			}
+		}
+		if errors.Is(readErr, io.EOF) {
+			return nil
+		} else if readErr != nil {
+			return readErr
+		}
+	}
+}
+
+func (s *Server) openInstant(ctx context.Context, request *api.ReadInstantRequest) (*api.ReadInstantResponse, *contents.Reader, error) {
+	table, err := s.node.Read(ctx, request.GetTable(), levelOf(request.GetConsistency(), node.Fresh), node.Cursor{})
+	if err != nil {
+		return nil, nil, err
+	}
+	file, err := findFile(table, request)
+	if err != nil {
+		return nil, nil, err
+	}
+	reader, err := s.contents.Open(ctx, contents.File{
+		Location: node.LocationOf(table).Join(table.State.Properties.TimelineFolder(), file.Name),
+		Size:     file.Size,
+		ModTime:  time.UnixMilli(file.ModTime),
+	})
+	instant, _ := table.State.Properties.Layout().Parse(file)
+	return &api.ReadInstantResponse{Instant: api.FromInstant(instant), FileName: file.Name}, reader, err
+}
+
+func findFile(table *fsm.Table, request *api.ReadInstantRequest) (timeline.File, error) {
+	var action timeline.Action
+	if request.GetAction() != "" {
+		var err error
+		if action, err = timeline.ParseAction(request.GetAction()); err != nil {
+			return timeline.File{}, fsm.Refuse(fsm.ErrInvalid, "%v", err)
+		}
+	}
+	for instant := range table.State.InstantsAt(request.GetTime()) {
+		if action != "" && instant.ID().Action != action.CompletesAs() {
+			continue
+		}
+		state := instant.State
+		if request.GetState() != api.State_STATE_UNSPECIFIED {
+			state = timeline.Phase(request.GetState())
+		}
+		if file, ok := table.State.FileOf(instant.ID(), state); ok {
+			return file, nil
+		}
+		return timeline.File{}, fsm.Refuse(errNoInstant, "instant %s of table %q has no %s file", instant, table.Name, state)
+	}
+	return timeline.File{}, fsm.Refuse(errNoInstant, "table %q has no instant %.40q: `tideline timeline %s` shows those that are not archived", table.Name, request.GetTime(), table.Name)
+}

@@ -1,0 +1,36 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	health "google.golang.org/grpc/health/grpc_health_v1"
+)
+
+// healthService is gRPC's standard check. It says SERVING while local reads work.
+type healthService struct {
+	health.UnimplementedHealthServer
+	server *Server
+}
+
+func (s healthService) Check(context.Context, *health.HealthCheckRequest) (*health.HealthCheckResponse, error) {
+	if s.server.ready() {
+		return &health.HealthCheckResponse{Status: health.HealthCheckResponse_SERVING}, nil
+	}
+	return &health.HealthCheckResponse{Status: health.HealthCheckResponse_NOT_SERVING}, nil
+}
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	// Liveness ignores quorum, as restarting a replica does not bring the others back.
+	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !s.ready() {
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}

@@ -1,0 +1,61 @@
+package transport
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+
+	"github.com/tideline/tideline/transport/peer"
+)
+
+// Listen says where a replica accepts connections.
+type Listen struct {
+	// Address is for gRPC. Peers use the next port, and HTTP the one after.
+	Address string
+	// Insecure allows an address that other machines can reach.
+	Insecure bool
+}
+
+type ports struct {
+	clients, peers, web net.Listener
+}
+
+func (l Listen) open() (ports, error) {
+	if _, err := peer.PortAfter(l.Address, 2); err != nil {
+		return ports{}, err
+	}
+	// Resolved once, so that the address that is checked is the one that is bound.
+	resolved, err := net.ResolveTCPAddr("tcp", l.Address)
+	if err != nil {
+		return ports{}, fmt.Errorf("cannot listen on %s: %w", l.Address, err)
+	}
+	if !resolved.IP.IsLoopback() && !l.Insecure {
+		return ports{}, fmt.Errorf("%s is not a loopback address, and anyone who reaches it could read and change the cluster: add --insecure to allow that", l.Address)
+	}
+	var p ports
+	for offset, listener := range []*net.Listener{&p.clients, &p.peers, &p.web} {
+		address := *resolved
+		address.Port += offset
+		if *listener, err = net.Listen("tcp", address.String()); errors.Is(err, syscall.EADDRINUSE) {
+			err = fmt.Errorf("port %d is already in use, and a replica needs %d to %d: stop what is using it, or choose another --listen", address.Port, resolved.Port, resolved.Port+2)
+		}
+		if err != nil {
+			return ports{}, errors.Join(err, p.close())
+		}
+	}
+	return p, nil
+}
+
+func (p ports) close() error {
+	var errs []error
+	for _, listener := range []net.Listener{p.clients, p.peers, p.web} {
+		if listener == nil {
+			continue
+		}
+		if err := listener.Close(); !errors.Is(err, net.ErrClosed) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}

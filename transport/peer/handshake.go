@@ -1,0 +1,154 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protodelim"
+
+	"github.com/tideline/tideline/node"
+	"github.com/tideline/tideline/transport/api"
+)
+
+const (
+	handshakeVersion  = 1
+	handshakeTimeout  = 2 * time.Second
+	maxHandshakeBytes = 4 << 10
+)
+
+// Ask returns who answers at an address, whatever its cluster.
+func (n *Network) Ask(ctx context.Context, address string) (node.Presence, error) {
+	return n.greet(ctx, address, api.Purpose_PURPOSE_ASK)
+}
+
+// Join is Ask, and also asks to be let in if the leader is there.
+func (n *Network) Join(ctx context.Context, address string) (node.Presence, error) {
+	return n.greet(ctx, address, api.Purpose_PURPOSE_JOIN)
+}
+
+func (n *Network) greet(ctx context.Context, address string, purpose api.Purpose) (node.Presence, error) {
+	conn, reply, err := n.call(ctx, node.Peer{Address: address}, purpose)
+	if err != nil {
+		return node.Presence{}, err
+	}
+	return presenceIn(reply), conn.Close()
+}
+
+// connect returns a connection to that very member of this cluster.
+func (n *Network) connect(ctx context.Context, to node.Peer, purpose api.Purpose) (net.Conn, error) {
+	conn, reply, err := n.call(ctx, to, purpose)
+	if err != nil {
+		return nil, err
+	}
+	if reply.GetRefusal() != "" {
+		return nil, errors.Join(fmt.Errorf("%s refused the connection: %s", to.Address, reply.GetRefusal()), conn.Close())
+	}
+	return conn, nil
+}
+
+func (n *Network) call(ctx context.Context, to node.Peer, purpose api.Purpose) (net.Conn, *api.Handshake, error) {
+	address, err := PortAfter(to.Address, 1)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	dialed, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, nil, err
+	}
+	conn := n.own(dialed)
+	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
+
+	greeting := n.handshake()
+	greeting.Purpose, greeting.RecipientId = purpose, to.ID
+	if _, err := protodelim.MarshalTo(conn, greeting); err != nil {
+		return nil, nil, err
+	}
+	reply, err := readHandshake(conn)
+	if err != nil {
+		return nil, nil, fmt.Errorf("no handshake from %s: %w", address, err)
+	}
+	keep()
+	return conn, reply, nil
+}
+
+// answer does the receiving side of the handshake, and passes the connection on or closes it.
+func (n *Network) answer(conn net.Conn) {
+	timeout := time.AfterFunc(handshakeTimeout, func() { _ = conn.Close() })
+	defer timeout.Stop()
+	greeting, err := readHandshake(conn)
+	if err != nil {
+		_ = conn.Close()
+		return
+	}
+	destination, refusal := n.route(greeting)
+	reply := n.handshake()
+	if refusal != nil {
+		reply.Refusal = refusal.Error()
+	}
+	if _, err := protodelim.MarshalTo(conn, reply); err != nil || refusal != nil || destination == nil {
+		_ = conn.Close()
+		return
+	}
+	timeout.Stop()
+	destination.deliver(conn)
+}
+
+// route returns where the connection goes on to, or nil if the handshake is all there is.
+func (n *Network) route(greeting *api.Handshake) (*inbox, error) {
+	if greeting.GetVersion() != handshakeVersion {
+		return nil, fmt.Errorf("it speaks peer protocol %d, not %d", handshakeVersion, greeting.GetVersion())
+	}
+	switch greeting.GetPurpose() {
+	case api.Purpose_PURPOSE_ASK:
+		return nil, nil
+	case api.Purpose_PURPOSE_JOIN:
+		return nil, n.host.ConsiderJoin(presenceIn(greeting))
+	case api.Purpose_PURPOSE_RAFT:
+		return n.raft, n.host.Accept(greeting.GetClusterId(), greeting.GetRecipientId())
+	case api.Purpose_PURPOSE_GRPC:
+		return n.grpc, n.host.Accept(greeting.GetClusterId(), greeting.GetRecipientId())
+	default:
+		return nil, fmt.Errorf("unknown purpose %d", greeting.GetPurpose())
+	}
+}
+
+func (n *Network) handshake() *api.Handshake {
+	self := n.host.Presence()
+	return &api.Handshake{
+		Version:       handshakeVersion,
+		ClusterId:     self.ClusterID,
+		Sender:        FromMember(self.Member),
+		LeaderAddress: self.LeaderAddress,
+	}
+}
+
+func presenceIn(handshake *api.Handshake) node.Presence {
+	return node.Presence{
+		Member:        toMember(handshake.GetSender()),
+		ClusterID:     handshake.GetClusterId(),
+		LeaderAddress: handshake.GetLeaderAddress(),
+		Refusal:       handshake.GetRefusal(),
+	}
+}
+
+func readHandshake(conn net.Conn) (*api.Handshake, error) {
+	handshake := new(api.Handshake)
+	return handshake, protodelim.UnmarshalOptions{MaxSize: maxHandshakeBytes}.UnmarshalFrom(unbuffered{conn}, handshake)
+}
+
+// unbuffered reads no further than the handshake, as what follows it belongs to Raft or gRPC.
+type unbuffered struct {
+	io.Reader
+}
+
+func (u unbuffered) ReadByte() (byte, error) {
+	var one [1]byte
+	_, err := io.ReadFull(u, one[:])
+	return one[0], err
+}

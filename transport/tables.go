@@ -1,0 +1,106 @@
+package transport
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/node"
+	"github.com/tideline/tideline/transport/api"
+)
+
+const progressInterval = 200 * time.Millisecond
+
+type tableService struct {
+	api.UnimplementedTableServiceServer
+	server *Server
+}
+
+func (s tableService) AddTable(request *api.AddTableRequest, stream api.TableService_AddTableServer) error {
+	ctx := stream.Context()
+	var (
+		listed atomic.Int64
+		table  *fsm.Table
+		done   = make(chan error, 1)
+	)
+	// On its own goroutine, so that a client that is slow to read holds up no listing.
+	go func() {
+		access := fsm.Access{Writable: request.GetWritable(), Timezone: request.GetTimezone()}
+		var err error
+		table, err = leaderIn(ctx).AddTable(ctx, request.GetName(), request.GetLocation(), access, func(files int) {
+			listed.Store(int64(files))
+		})
+		done <- err
+	}()
+	for ticks, reported := time.Tick(progressInterval), int64(0); ; {
+		select {
+		case err := <-done:
+			if err != nil {
+				return err
+			}
+			return stream.Send(&api.AddTableResponse{FilesListed: uint64(table.State.Files.Len()), Table: s.server.describe(table)})
+		case <-ticks:
+			if files := listed.Load(); files != reported {
+				reported = files
+				if err := stream.Send(&api.AddTableResponse{FilesListed: uint64(files)}); err != nil {
+					return err
+				}
+			}
+		}
+	}
+}
+
+func (s tableService) RemoveTable(ctx context.Context, request *api.RemoveTableRequest) (*api.RemoveTableResponse, error) {
+	revision, err := leaderIn(ctx).RemoveTable(ctx, request.GetName(), request.GetAdded())
+	if err != nil {
+		return nil, err
+	}
+	return &api.RemoveTableResponse{Cursor: &api.Cursor{Epoch: s.server.node.Epoch(), Revision: revision}}, nil
+}
+
+func (s tableService) GetTable(ctx context.Context, request *api.GetTableRequest) (*api.GetTableResponse, error) {
+	table, err := s.server.node.Read(ctx, request.GetName(), levelOf(request.GetConsistency(), node.Linearizable), cursorOf(request.GetAtLeast()))
+	if err != nil {
+		return nil, err
+	}
+	return &api.GetTableResponse{Table: s.server.describe(table)}, nil
+}
+
+func (s tableService) ListTables(ctx context.Context, request *api.ListTablesRequest) (*api.ListTablesResponse, error) {
+	state, err := s.server.node.ReadState(ctx, levelOf(request.GetConsistency(), node.Linearizable), cursorOf(request.GetAtLeast()))
+	if err != nil {
+		return nil, err
+	}
+	reply := &api.ListTablesResponse{}
+	for table := range state.Tables() {
+		reply.Tables = append(reply.Tables, s.server.describe(table))
+	}
+	return reply, nil
+}
+
+func (s *Server) describe(table *fsm.Table) *api.Table {
+	summary := table.Summary()
+	described := &api.Table{
+		Name:           table.Name,
+		Location:       table.Location,
+		Writable:       table.Access.Writable,
+		Timezone:       table.Access.Timezone,
+		Added:          table.Added,
+		Stamp:          s.stamp(table),
+		Version:        uint32(table.State.Properties.TableVersion()),
+		Instants:       uint64(summary.Instants),
+		Pending:        uint64(summary.Pending),
+		Paused:         table.Schedule.Paused,
+		RequestsPerDay: uint64(s.node.Note(table).RequestsPerDay),
+	}
+	if summary.Pending > 0 {
+		described.OldestPending = api.FromInstant(summary.OldestPending)
+	}
+	if table.Schedule.Poll > 0 {
+		described.Poll = durationpb.New(table.Schedule.Poll)
+	}
+	return described
+}

@@ -1,0 +1,100 @@
+package transport
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/node"
+	"github.com/tideline/tideline/node/watch"
+	"github.com/tideline/tideline/transport/api"
+)
+
+// stampInterval is how often a watch looks for news that is no change to the table:
+// a later confirmation, a failed listing, or this replica being cut off.
+const stampInterval = time.Second
+
+func (s timelineService) Watch(request *api.WatchRequest, stream api.TimelineService_WatchServer) error {
+	ctx, server := stream.Context(), s.server
+	atLeast := cursorOf(request.GetAtLeast())
+	atLeast.Revision = max(atLeast.Revision, request.GetHeldRevision())
+	if _, err := server.node.Read(ctx, request.GetTable(), node.Local, atLeast); err != nil {
+		return err
+	}
+	watcher := server.node.Watches().Watch(request.GetTable(), server.heldRevision(request))
+	defer watcher.Close()
+
+	out := watchStream{server: server, stream: stream, holdsTimeline: request.GetHeldRevision() != 0}
+	for ticks := time.Tick(stampInterval); ; {
+		step, err := watcher.Step()
+		if err != nil {
+			return err
+		}
+		if err := out.send(step); err != nil {
+			return err
+		}
+		select {
+		case <-step.Changed:
+		case <-ticks:
+		case <-server.draining.Done():
+			return node.ErrStopped
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// watchStream turns a watcher's steps into messages.
+type watchStream struct {
+	server        *Server
+	stream        api.TimelineService_WatchServer
+	holdsTimeline bool
+	lastStamp     *api.Stamp
+}
+
+func (w *watchStream) send(step watch.Step) error {
+	stamp := w.server.stamp(step.Table)
+	defer func() { w.lastStamp, w.holdsTimeline = stamp, true }()
+	switch {
+	case step.Snapshot:
+		return w.sendSnapshot(step.Table, stamp)
+	case len(step.Revisions) > 0:
+		return w.sendChanges(step, stamp)
+	case !proto.Equal(stamp, w.lastStamp):
+		return w.stream.Send(&api.WatchResponse{Stamp: stamp})
+	default:
+		return nil
+	}
+}
+
+// sendSnapshot sends pages, so that gRPC never holds a copy of a whole timeline for a reader that has stalled.
+func (w *watchStream) sendSnapshot(table *fsm.Table, stamp *api.Stamp) error {
+	pages := w.server.encoded.snapshot(table).pages
+	for i, page := range pages {
+		message := &api.WatchResponse{Stamp: stamp, More: i < len(pages)-1, Restarted: w.holdsTimeline}
+		if err := w.stream.Send(withFields(message, page)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *watchStream) sendChanges(step watch.Step, stamp *api.Stamp) error {
+	for _, revision := range step.Revisions {
+		message := &api.WatchResponse{Stamp: stamp}
+		if revision.Number != step.Table.Revision {
+			// The table's latest confirmation is not about this revision.
+			message.Stamp = &api.Stamp{
+				Cursor:   &api.Cursor{Epoch: stamp.GetCursor().GetEpoch(), Revision: revision.Number},
+				SyncedAt: w.lastStamp.GetSyncedAt(),
+				Replica:  stamp.GetReplica(),
+				CutOff:   stamp.GetCutOff(),
+			}
+		}
+		if err := w.stream.Send(withFields(message, w.server.encoded.change(step.Table, revision))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
