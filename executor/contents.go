@@ -1,0 +1,58 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"google.golang.org/grpc"
+
+	"github.com/tideline/tideline/timeline"
+	"github.com/tideline/tideline/transport/api"
+)
+
+// ReadInstant streams the contents of an instant's file to w, and returns the instant as it read it.
+// Of which, only Time is needed: Action tells a savepoint from its commit, and State picks an
+// earlier file than the furthest.
+//
+// The client's timeout bounds each wait for data, not the whole. After a failover it goes on
+// where it was. It fails with [ErrNoInstant], and as [Client.Timeline] does.
+func (c *Client) ReadInstant(ctx context.Context, table string, which timeline.Instant, level Consistency, w io.Writer) (timeline.Instant, error) {
+	ctx, stalled, cancel := c.whileProgressing(ctx)
+	defer cancel()
+	var written int
+	err := c.retry(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
+		stream, err := api.NewTimelineServiceClient(conn).ReadInstant(ctx, &api.ReadInstantRequest{
+			Table: table, Time: which.Time, Action: string(which.Action), State: api.State(which.State), Consistency: level.onWire(),
+		})
+		if err != nil {
+			return err
+		}
+		header, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		if written > 0 && header.GetInstant().Value() != which {
+			return &Error{Kind: ErrUnavailable, Message: fmt.Sprintf("%s was rewritten while it was read: read it again", header.GetFileName())}
+		}
+		which = header.GetInstant().Value()
+		for skip := written; ; {
+			chunk, err := stream.Recv()
+			if errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			stalled.Stop() // a slow writer is not the cluster's fault
+			skipped := min(skip, len(chunk.GetData()))
+			n, err := w.Write(chunk.GetData()[skipped:])
+			if err != nil {
+				return err
+			}
+			skip, written = skip-skipped, written+n
+			stalled.Reset(c.timeout)
+		}
+	})
+	return which, err
+}

@@ -1,0 +1,75 @@
+package executor
+
+import (
+	"errors"
+	"time"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/tideline/tideline/transport/api"
+)
+
+// The kinds of [Error], for [errors.Is].
+var (
+	// ErrUnavailable means that no replica could answer in time. A write may have taken effect,
+	// and is safe to repeat.
+	ErrUnavailable = errors.New("the cluster is unavailable")
+	// ErrInvalid means that the request can never succeed as it stands.
+	ErrInvalid = errors.New("invalid request")
+	// ErrNoTable means that the cluster has no table of that name.
+	ErrNoTable = errors.New("no such table")
+	// ErrNoInstant means that the timeline does not have the instant, or no longer.
+	ErrNoInstant = errors.New("no such instant")
+	// ErrTaken means that a name or location belongs to another table.
+	ErrTaken = errors.New("already taken")
+	// ErrMetastore means that the metastore could not be read, or holds no table that Tideline can read.
+	ErrMetastore = errors.New("the metastore failed")
+	// ErrBusy means that the metastore has no capacity now. [Error.RetryAfter] says when it will.
+	ErrBusy = errors.New("the metastore is busy")
+	// ErrLimit means that the request goes past a stated limit.
+	ErrLimit = errors.New("past a limit")
+)
+
+// ErrClosed means that the client or view was closed.
+var ErrClosed = errors.New("closed")
+
+var kinds = map[api.Reason]error{
+	api.Reason_REASON_UNAVAILABLE: ErrUnavailable,
+	api.Reason_REASON_INVALID:     ErrInvalid,
+	api.Reason_REASON_NO_TABLE:    ErrNoTable,
+	api.Reason_REASON_NO_INSTANT:  ErrNoInstant,
+	api.Reason_REASON_TAKEN:       ErrTaken,
+	api.Reason_REASON_METASTORE:   ErrMetastore,
+	api.Reason_REASON_BUSY:        ErrBusy,
+	api.Reason_REASON_LIMIT:       ErrLimit,
+}
+
+// Error is a failed call, in words for people.
+type Error struct {
+	// Kind is one of this package's Err values, or nil for a reason from a later release.
+	Kind    error
+	Message string
+	// RetryAfter is set with [ErrBusy].
+	RetryAfter time.Duration
+
+	// contextErr is set if the call ended because its time did.
+	contextErr error
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Is matches the error's kind, and [context.DeadlineExceeded] if time ran out.
+func (e *Error) Is(target error) bool { return target == e.Kind || target == e.contextErr }
+
+// fromReplica converts an error that a replica gave. It returns false for one from gRPC itself.
+func fromReplica(err error) (*Error, bool) {
+	failure := api.FailureOf(err)
+	if failure == nil {
+		return nil, false
+	}
+	return &Error{
+		Kind:       kinds[failure.GetReason()],
+		Message:    status.Convert(err).Message(),
+		RetryAfter: failure.GetRetryAfter().AsDuration(),
+	}, true
+}

@@ -1,0 +1,140 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/tideline/tideline/timeline"
+)
+
+// Why a handler's context ended, for [context.Cause].
+var (
+	ErrCompleted  = errors.New("the instant has completed")
+	ErrRolledBack = errors.New("the instant was rolled back")
+)
+
+// Handler does an executor's share of a pending instant. Its context ends when the instant
+// completes or is rolled back, and whatever it returns after that is ignored.
+type Handler func(ctx context.Context, instant timeline.Instant) error
+
+// RunOption narrows or bounds a [View.Run].
+type RunOption func(*run)
+
+// OnlyActions limits a run to instants of these actions.
+func OnlyActions(actions ...timeline.Action) RunOption {
+	return func(r *run) { r.actions = append(r.actions, actions...) }
+}
+
+// AtMost bounds how many handlers run at once. Further instants wait their turn in the order
+// that they appeared, and are skipped if they are no longer pending by then.
+func AtMost(handlers int) RunOption {
+	return func(r *run) { r.limit = max(handlers, 1) }
+}
+
+// Run calls handler, on a goroutine of its own, for each instant that the view sees pending:
+// those that are now, and those to come. It calls it once per instant, through failovers, and
+// whichever states the instant passes through for as long as it stays on the timeline.
+// Every executor sees the same instants. One that an outside writer begins and completes between
+// two listings is never seen pending.
+//
+// Run returns when ctx or the view ends, or with the first error of a handler. Before it
+// does, it cancels the other handlers and waits for them.
+func (v *View) Run(ctx context.Context, handler Handler, options ...RunOption) error {
+	ctx, cancel := context.WithCancel(ctx)
+	r := &run{handler: handler, limit: math.MaxInt, jobs: map[timeline.ID]*job{}, finished: make(chan error)}
+	for _, option := range options {
+		option(r)
+	}
+	defer func() {
+		cancel()
+		for range r.running {
+			<-r.finished
+		}
+	}()
+
+	at := v.feed.head.Load()
+	for r.see(ctx, at.Event); ; {
+		r.startWaiting()
+		select {
+		case <-at.done:
+			at = at.next
+			r.see(ctx, at.Event)
+		case err := <-r.finished:
+			if r.running--; err != nil {
+				return err
+			}
+		case <-v.ctx.Done():
+			return v.Err()
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// run is the state of one Run. Only Run's own goroutine uses it.
+type run struct {
+	handler Handler
+	actions []timeline.Action
+	limit   int
+
+	// jobs keeps an instant until it leaves the timeline. A rollback takes a completed instant
+	// back through its pending states, and that must not start it again.
+	jobs     map[timeline.ID]*job
+	waiting  []*job
+	running  int
+	finished chan error
+}
+
+type job struct {
+	instant timeline.Instant // as last seen
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+}
+
+func (r *run) see(ctx context.Context, event Event) {
+	for _, removed := range event.Change.Removed {
+		if j, ok := r.jobs[removed.ID()]; ok {
+			j.cancel(ErrRolledBack)
+			delete(r.jobs, removed.ID())
+		}
+	}
+	for _, instant := range event.Change.Upserted {
+		if j, ok := r.jobs[instant.ID()]; ok {
+			j.advance(instant)
+		}
+	}
+	r.waiting = slices.DeleteFunc(r.waiting, func(j *job) bool { return j.ctx.Err() != nil })
+	for _, instant := range event.Snapshot.Timeline.Pending() {
+		if r.jobs[instant.ID()] == nil && (len(r.actions) == 0 || slices.Contains(r.actions, instant.Action)) {
+			j := &job{instant: instant}
+			j.ctx, j.cancel = context.WithCancelCause(ctx)
+			r.jobs[instant.ID()], r.waiting = j, append(r.waiting, j)
+		}
+	}
+}
+
+func (j *job) advance(to timeline.Instant) {
+	if !to.Pending() {
+		j.cancel(ErrCompleted)
+	} else if to.State < j.instant.State {
+		j.cancel(ErrRolledBack)
+	}
+	j.instant = to
+}
+
+func (r *run) startWaiting() {
+	for ; len(r.waiting) > 0 && r.running < r.limit; r.waiting = r.waiting[1:] {
+		ctx, instant := r.waiting[0].ctx, r.waiting[0].instant
+		r.running++
+		go func() {
+			if err := r.handler(ctx, instant); err != nil && ctx.Err() == nil {
+				r.finished <- fmt.Errorf("instant %s: %w", instant.Time, err)
+				return
+			}
+			r.finished <- nil
+		}()
+	}
+}

@@ -1,0 +1,132 @@
+package executor
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/tideline/tideline/timeline"
+	"github.com/tideline/tideline/transport/api"
+)
+
+// Table describes a table that the cluster mirrors.
+type Table struct {
+	Name string
+	// Location is canonical: a plain path for a local folder, and otherwise a URL.
+	Location string
+	Writable bool
+	Timezone string
+	// Version is Hudi's table version.
+	Version           int
+	Instants, Pending int
+	// OldestPending is the first pending instant in requested order, if Pending is not zero.
+	OldestPending timeline.Instant
+	// Poll is a fixed interval between listings, or zero if it adapts.
+	Poll           time.Duration
+	Paused         bool
+	RequestsPerDay int
+	Stamp
+
+	added uint64
+}
+
+// NewTable says which table to add, and how.
+type NewTable struct {
+	Name string
+	// Location is an absolute path or a URL, under one of the servers' roots.
+	Location string
+	// Writable lets Tideline's transactions write to it. Otherwise its files are never changed.
+	Writable bool
+	// Timezone is the IANA zone that its writers spell instant times in.
+	Timezone string
+	// Progress, if set, is told how many files the first listing has seen so far.
+	Progress func(files int)
+}
+
+// AddTable adds a table, and returns once its first listing is replicated. Adding the same table
+// again succeeds. The client's timeout bounds the wait for progress, not the whole listing.
+// It fails with [ErrInvalid], [ErrTaken], [ErrMetastore] or [ErrLimit], and nothing has then changed.
+func (c *Client) AddTable(ctx context.Context, table NewTable) (Table, error) {
+	ctx, stalled, cancel := c.whileProgressing(ctx)
+	defer cancel()
+	request := &api.AddTableRequest{Name: table.Name, Location: table.Location, Writable: table.Writable, Timezone: table.Timezone}
+	var added Table
+	err := c.retry(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
+		stream, err := api.NewTableServiceClient(conn).AddTable(ctx, request)
+		if err != nil {
+			return err
+		}
+		for {
+			reply, err := stream.Recv()
+			if err != nil {
+				return err
+			}
+			if reply.GetTable() != nil {
+				added = c.tableOf(reply.GetTable())
+				return nil
+			}
+			stalled.Reset(c.timeout)
+			if table.Progress != nil {
+				table.Progress(int(reply.GetFilesListed()))
+			}
+		}
+	})
+	return added, err
+}
+
+// RemoveTable makes the cluster forget a table. Its files are not touched. It fails with [ErrNoTable].
+func (c *Client) RemoveTable(ctx context.Context, name string) error {
+	// Naming the very table makes the removal safe to retry.
+	table, err := c.Table(ctx, name, Linearizable)
+	if err != nil {
+		return err
+	}
+	request := &api.RemoveTableRequest{Name: name, Added: table.added}
+	reply, err := invoke(ctx, c, api.NewTableServiceClient, api.TableServiceClient.RemoveTable, request)
+	if err == nil {
+		c.seen.observe(name, reply.GetCursor())
+	}
+	return err
+}
+
+// Table describes one table. It fails as [Client.Timeline] does.
+func (c *Client) Table(ctx context.Context, name string, level Consistency) (Table, error) {
+	request := &api.GetTableRequest{Name: name, Consistency: level.onWire(), AtLeast: c.seen.cursor(name)}
+	reply, err := invoke(ctx, c, api.NewTableServiceClient, api.TableServiceClient.GetTable, request)
+	if err != nil {
+		return Table{}, err
+	}
+	return c.tableOf(reply.GetTable()), nil
+}
+
+// Tables describes every table, by name. It lists none of them, so [Fresh] means [Linearizable].
+func (c *Client) Tables(ctx context.Context, level Consistency) ([]Table, error) {
+	request := &api.ListTablesRequest{Consistency: level.onWire(), AtLeast: c.seen.cursorOfAll()}
+	reply, err := invoke(ctx, c, api.NewTableServiceClient, api.TableServiceClient.ListTables, request)
+	var tables []Table
+	for _, table := range reply.GetTables() {
+		tables = append(tables, c.tableOf(table))
+	}
+	return tables, err
+}
+
+// tableOf converts a description, and notes its revision as seen.
+func (c *Client) tableOf(t *api.Table) Table {
+	c.seen.observe(t.GetName(), t.GetStamp().GetCursor())
+	return Table{
+		Name:           t.GetName(),
+		Location:       t.GetLocation(),
+		Writable:       t.GetWritable(),
+		Timezone:       t.GetTimezone(),
+		Version:        int(t.GetVersion()),
+		Instants:       int(t.GetInstants()),
+		Pending:        int(t.GetPending()),
+		OldestPending:  t.GetOldestPending().Value(),
+		Poll:           t.GetPoll().AsDuration(),
+		Paused:         t.GetPaused(),
+		RequestsPerDay: int(t.GetRequestsPerDay()),
+		Stamp:          stampOf(t.GetStamp()),
+		added:          t.GetAdded(),
+	}
+}

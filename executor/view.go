@@ -1,0 +1,131 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tideline/tideline/timeline"
+)
+
+// View follows one table and answers from memory. Its reads take no lock, do no I/O and never
+// fail: through an outage they give the last timeline, and its [Stamp] says how old that is.
+// A view never goes back to an earlier revision. It is safe for concurrent use.
+type View struct {
+	feed *feed
+	// ctx ends when the view is closed or its feed ends.
+	ctx   context.Context
+	close context.CancelCauseFunc
+}
+
+// View starts to follow a table, and returns once it holds a timeline that is no older than what
+// this client has seen. ctx bounds only that wait. It fails with [ErrNoTable].
+func (c *Client) View(ctx context.Context, table string) (*View, error) {
+	atLeast := c.seen.cursor(table)
+	f, err := c.joinFeed(table)
+	if err != nil {
+		return nil, err
+	}
+	v := &View{feed: f}
+	v.ctx, v.close = context.WithCancelCause(f.ctx)
+	context.AfterFunc(v.ctx, func() { c.leaveFeed(f) })
+
+	if f.head.Load().Snapshot != nil {
+		// A new feed times out by itself, and can say why. One that is running does not.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.timeout)
+		defer cancel()
+	}
+	if _, err := v.WaitFor(ctx, func(s *Snapshot) bool {
+		return s.Epoch != atLeast.GetEpoch() || s.Revision >= atLeast.GetRevision()
+	}); err != nil {
+		v.Close()
+		return nil, err
+	}
+	return v, nil
+}
+
+// Close ends the view's waits and runs with [ErrClosed].
+func (v *View) Close() { v.close(ErrClosed) }
+
+// Err is nil while the view is following its table, through outages too.
+// After that it is [ErrClosed], or [ErrNoTable] if the table was removed.
+func (v *View) Err() error { return context.Cause(v.ctx) }
+
+// Snapshot returns the timeline as it is now. Use it to ask several questions of one revision.
+func (v *View) Snapshot() *Snapshot { return v.feed.head.Load().Snapshot }
+
+// Pending returns the requested and inflight instants, in requested order.
+func (v *View) Pending() []timeline.Instant { return v.Snapshot().Timeline.Pending() }
+
+// Completed returns the completed instants, in requested order.
+func (v *View) Completed() []timeline.Instant { return v.Snapshot().Completed() }
+
+// Latest returns the last instant in requested order, in whatever state.
+func (v *View) Latest() (timeline.Instant, bool) { return v.Snapshot().Latest() }
+
+// CompletedSince returns the instants that have completed since an earlier snapshot, in
+// completion order, and the snapshot to pass next time. Instants complete out of order,
+// so no instant time could serve in its place.
+func (v *View) CompletedSince(earlier *Snapshot) ([]timeline.Instant, *Snapshot) {
+	now := v.Snapshot()
+	return now.CompletedSince(earlier.Timeline), now
+}
+
+// Wait returns the instant of that time once it has reached a state, or at once if it already
+// has. It fails with [ErrNoInstant] if the view sees the instant leave the timeline first.
+func (v *View) Wait(ctx context.Context, instantTime string, state timeline.Phase) (timeline.Instant, error) {
+	var instant timeline.Instant
+	var gone bool
+	_, err := v.WaitFor(ctx, func(s *Snapshot) bool {
+		found, exists := s.Find(instantTime)
+		if gone = !exists && instant.Time != ""; exists {
+			instant = found
+		}
+		return gone || instant.State >= state
+	})
+	switch {
+	case err != nil:
+		return timeline.Instant{}, fmt.Errorf("instant %s is not %s: %w", instantTime, state, err)
+	case gone:
+		return timeline.Instant{}, &Error{Kind: ErrNoInstant, Message: fmt.Sprintf("instant %s was rolled back or archived, and last seen %s", instantTime, instant.State)}
+	default:
+		return instant, nil
+	}
+}
+
+// WaitFor returns the first snapshot, from the current one on, for which a condition holds.
+// If ctx times out, the error names the last instant and the view's age.
+func (v *View) WaitFor(ctx context.Context, condition func(*Snapshot) bool) (*Snapshot, error) {
+	for at := v.feed.head.Load(); ; at = at.next {
+		if at.Snapshot != nil && condition(at.Snapshot) {
+			return at.Snapshot, nil
+		}
+		select {
+		case <-at.done:
+		case <-v.ctx.Done():
+			return nil, v.Err()
+		case <-ctx.Done():
+			return nil, v.waitEnded(context.Cause(ctx), at.Snapshot)
+		}
+	}
+}
+
+func (v *View) waitEnded(cause error, last *Snapshot) error {
+	if !errors.Is(cause, context.DeadlineExceeded) {
+		return cause
+	}
+	if last == nil {
+		return &Error{Kind: ErrUnavailable, Message: fmt.Sprintf("timed out: no replica sent the timeline of %q", v.feed.table), contextErr: cause}
+	}
+	message := fmt.Sprintf("timed out: %q has no instants", last.Table)
+	if latest, ok := last.Latest(); ok {
+		message = fmt.Sprintf("timed out: the last instant of %q is %s", last.Table, latest)
+	}
+	message += fmt.Sprintf(", and the view was confirmed against the metastore %v ago", last.Age().Round(100*time.Millisecond))
+	if last.SyncError != "" {
+		message += " (the latest listing failed: " + last.SyncError + ")"
+	}
+	return &Error{Message: message, contextErr: cause}
+}
