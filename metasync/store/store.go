@@ -22,6 +22,10 @@ var (
 	ErrBadLocation = errors.New("bad location")
 )
 
+// UnknownSize is what a listing gives as a file's size where learning it means fetching the file,
+// as from a Metaserver. Stat gives the true size.
+const UnknownSize = -1
+
 // Entry describes a file or a folder.
 type Entry struct {
 	Name    string // the last element of its path

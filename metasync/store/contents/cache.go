@@ -32,7 +32,7 @@ const (
 // ErrChanged means that a file was being written while it was read. A later call can succeed.
 var ErrChanged = errors.New("the file changed while it was read; try again")
 
-// File is one version of a file, as a listing described it.
+// File is one version of a file, as a listing described it. Its size may be [store.UnknownSize].
 type File struct {
 	Location store.Location
 	Size     int64
@@ -126,7 +126,7 @@ func (c *Cache) acquire(ctx context.Context, file File) *entry {
 	if file.Size > largestInMemory {
 		e.shelf = &c.disk
 	}
-	if c.closed || file.Size < 0 || !e.shelf.admit(e, c.discard) {
+	if c.closed || !e.shelf.admit(e, c.discard) {
 		return nil
 	}
 	c.entries[file.key()] = e

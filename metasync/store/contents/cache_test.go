@@ -167,6 +167,17 @@ func TestEmptyOrHalfWrittenFileIsNotFinal(t *testing.T) {
 	})
 }
 
+func TestFileOfUnknownSizeIsCachedToo(t *testing.T) {
+	inBothTiers(t, func(t *testing.T, size int64) {
+		f := newFixture(t, contents.Options{})
+		file := f.write("1.commit", size)
+		file.Size = store.UnknownSize
+		f.expectRead(file, size)
+		f.expectRead(file, size)
+		f.expectFetches(1)
+	})
+}
+
 func TestFileThatChangesDuringTheFetchIsRefused(t *testing.T) {
 	inBothTiers(t, func(t *testing.T, size int64) {
 		for _, newSize := range []int64{0, size - 1, size + 1} {

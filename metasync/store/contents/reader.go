@@ -51,7 +51,7 @@ func openVersion(ctx context.Context, source store.Reader, file File) (io.ReadCl
 	if err != nil {
 		return nil, err
 	}
-	if current := (File{file.Location, stat.Size, stat.ModTime}); current.key() != file.key() {
+	if current := (File{file.Location, stat.Size, stat.ModTime}); current.key() != file.key() || file.Size < 0 {
 		return nil, &supersededError{current}
 	}
 	body, err := source.Open(ctx, file.Location)

@@ -13,11 +13,11 @@ type shelf struct {
 	idle     list.List // the other entries, least recently used first
 }
 
-func (e *entry) cost() int64 { return e.file.Size + entryOverhead }
+func (e *entry) cost() int64 { return max(e.file.Size, 0) + entryOverhead }
 
 // admit makes room for a new, pinned entry, or reports that pinned ones leave too little.
 func (s *shelf) admit(e *entry, evict func(*entry)) bool {
-	if e.file.Size > s.capacity-s.pinned-entryOverhead {
+	if max(e.file.Size, 0) > s.capacity-s.pinned-entryOverhead {
 		return false
 	}
 	for s.used+e.cost() > s.capacity {

@@ -4,32 +4,70 @@ package drivers
 import (
 	"context"
 	"fmt"
-	"path/filepath"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/tideline/tideline/metasync/store"
+	"github.com/tideline/tideline/metasync/store/azure"
+	"github.com/tideline/tideline/metasync/store/gcs"
+	"github.com/tideline/tideline/metasync/store/hdfs"
 	"github.com/tideline/tideline/metasync/store/local"
+	"github.com/tideline/tideline/metasync/store/metaserver"
+	"github.com/tideline/tideline/metasync/store/s3"
 )
 
-// Open returns the roots that the specs name. It contacts no store, so that a replica starts
-// while its metastore is down.
+// Open returns the roots that the specs name. A spec is a path or a URL, whose query may hold
+// settings: s3://lake/hudi?region=eu-west-1&profile=reader. docs/metastores.md lists them.
+//
+// Open contacts no store and looks for no credentials, so a replica starts while its metastore is down.
 func Open(_ context.Context, specs []string) (*store.Roots, error) {
-	var roots []store.Root
-	for _, spec := range specs {
-		if !store.IsURL(spec) {
-			absolute, err := filepath.Abs(spec)
-			if err != nil {
-				return nil, fmt.Errorf("root: %w", err)
-			}
-			spec = absolute
-		}
-		l, err := store.ParseLocation(spec)
+	parsed := map[store.Location]spec{}
+	var storage, metaservers []store.Root
+	for i, text := range specs {
+		s, err := parseSpec(text)
 		if err != nil {
-			return nil, fmt.Errorf("root: %w", err)
+			return nil, fmt.Errorf("root %d of %d: %w", i+1, len(specs), err)
 		}
-		if !l.Local() {
-			return nil, fmt.Errorf("root %s: %w: no driver for %s", l, store.ErrBadLocation, l.Scheme)
+		if earlier, ok := parsed[s.location]; ok {
+			if !maps.EqualFunc(earlier.settings, s.settings, slices.Equal) {
+				return nil, fmt.Errorf("%w: root %s is given twice, with different settings", store.ErrBadLocation, s.location)
+			}
+			continue
 		}
-		roots = append(roots, store.Root{Location: l, Driver: local.Driver{}})
+		parsed[s.location] = s
+		if s.location.Scheme == "metaserver" {
+			metaservers = append(metaservers, store.Root{Location: s.location})
+		} else {
+			storage = append(storage, store.Root{Location: s.location, Driver: newDriver(s)})
+		}
 	}
-	return store.NewRoots(roots...), nil
+
+	// A Metaserver says where each table's files are, and is believed only as far as the other roots reach.
+	files := store.NewRoots(storage...)
+	for i, root := range metaservers {
+		metaservers[i].Driver = metaserver.New(root.Location.Host, files)
+	}
+	return store.NewRoots(append(storage, metaservers...)...), nil
+}
+
+func newDriver(s spec) store.Store {
+	host, get := s.location.Host, s.settings.Get
+	switch s.location.Scheme {
+	case "s3":
+		settings := s3.Settings{Region: get("region"), Endpoint: get("endpoint"), Profile: get("profile"), VirtualHosts: s.flag("virtual_hosts")}
+		if s.flag("anonymous") {
+			settings.Credentials = aws.AnonymousCredentials{}
+		}
+		return s3.New(host, settings)
+	case "gs":
+		return gcs.New(host, gcs.Settings{Endpoint: get("endpoint"), Anonymous: s.flag("anonymous")})
+	case "abfs":
+		return azure.New(host, azure.Settings{Endpoint: get("endpoint")})
+	case "hdfs":
+		return hdfs.New(host, hdfs.Settings{User: get("user"), Principal: get("principal"), Keytab: get("keytab")})
+	default:
+		return local.Driver{}
+	}
 }

@@ -1,0 +1,84 @@
+package drivers
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tideline/tideline/metasync/store"
+)
+
+// settingNames lists what a root of each scheme may set in its query. None of them is a secret.
+var settingNames = map[string][]string{
+	"s3":   {"region", "endpoint", "profile", "virtual_hosts", "anonymous"},
+	"gs":   {"endpoint", "anonymous"},
+	"abfs": {"endpoint"},
+	"hdfs": {"user", "principal", "keytab"},
+}
+
+// spec is a parsed --root.
+type spec struct {
+	location store.Location
+	settings url.Values
+}
+
+// flag reads a setting that parseSpec has checked to be a boolean.
+func (s spec) flag(name string) bool {
+	on, _ := strconv.ParseBool(s.settings.Get(name))
+	return on
+}
+
+// parseSpec quotes no value in its errors, in case somebody has put a secret there.
+func parseSpec(text string) (spec, error) {
+	var query string
+	var err error
+	switch {
+	case strings.TrimSpace(text) == "":
+		return spec{}, fmt.Errorf("%w: it is empty", store.ErrBadLocation)
+	case store.IsURL(text):
+		text, query, _ = strings.Cut(strings.TrimSpace(text), "?")
+	default:
+		if text, err = filepath.Abs(text); err != nil {
+			return spec{}, err
+		}
+	}
+
+	var s spec
+	if s.location, err = store.ParseLocation(text); err != nil {
+		return spec{}, err
+	}
+	if s.settings, err = url.ParseQuery(query); err != nil {
+		return spec{}, fmt.Errorf("%w: %s: write its settings as ?name=value&name=value", store.ErrBadLocation, s.location)
+	}
+	for name, values := range s.settings {
+		if err := checkSetting(settingNames[s.location.Scheme], name, values); err != nil {
+			return spec{}, fmt.Errorf("%w: %s: %w", store.ErrBadLocation, s.location, err)
+		}
+	}
+	return s, nil
+}
+
+func checkSetting(known []string, name string, values []string) error {
+	switch {
+	case len(known) == 0:
+		return errors.New("this kind of root takes no settings")
+	case !slices.Contains(known, name):
+		return fmt.Errorf("it has a setting other than %s; credentials come from the environment", strings.Join(known, ", "))
+	case len(values) > 1 || values[0] == "":
+		return fmt.Errorf("%s needs exactly one value", name)
+	case name == "endpoint":
+		u, err := url.Parse(values[0])
+		if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" {
+			return errors.New("write the endpoint as https://HOST[:PORT], with no credentials or query")
+		}
+	case name == "anonymous" || name == "virtual_hosts":
+		if _, err := strconv.ParseBool(values[0]); err != nil {
+			return fmt.Errorf("%s is true or false", name)
+		}
+	}
+	return nil
+}

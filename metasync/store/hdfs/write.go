@@ -1,0 +1,154 @@
+package hdfs
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"time"
+
+	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/tideline/tideline/metasync/store"
+)
+
+// A file closes only once the DataNodes have reported its last block. These bound the wait.
+const (
+	firstClosePause = 5 * time.Millisecond
+	lastClosePause  = 15 * time.Second
+)
+
+// Put implements [store.Store]. It replaces a file by a rename, because Hudi takes a heartbeat
+// file that is absent, however briefly, to mean that its writer is dead.
+func (d *Driver) Put(ctx context.Context, file store.Location, contents io.Reader) error {
+	var writer *hdfs.FileWriter
+	var name string
+	s, err := d.begin(ctx, store.OpWrite, func(s *session) (err error) {
+		name = file.Path
+		if writer, err = s.create(name); errors.Is(err, fs.ErrExist) {
+			name = file.Parent().Join("." + rand.Text() + ".tmp").Path
+			writer, err = s.create(name)
+		}
+		return err
+	})
+	if err != nil {
+		return explain(ctx, "write", file, err)
+	}
+
+	source := &source{Reader: contents}
+	if _, err = io.Copy(writer, source); err == nil {
+		err = closeFile(ctx, writer)
+	}
+	if err == nil && name != file.Path {
+		err = s.Rename(name, file.Path)
+	}
+	if err != nil {
+		_ = s.Remove(name) // Put's callers allow for what this leaves
+		s.detach()
+		s.cut() // ends the write pipeline, and stops renewing the file's lease
+		if source.err != nil {
+			return fmt.Errorf("write %s: %w", file, source.err)
+		}
+		return explain(ctx, "write", file, err)
+	}
+	d.sessions.release(s, nil)
+	return nil
+}
+
+// source tells the failure of a Put's contents from that of HDFS.
+type source struct {
+	io.Reader
+	err error
+}
+
+func (s *source) Read(p []byte) (int, error) {
+	n, err := s.Reader.Read(p)
+	if err != nil && err != io.EOF {
+		s.err = err
+	}
+	return n, err
+}
+
+func (s *session) create(name string) (*hdfs.FileWriter, error) {
+	defaults, err := s.ServerDefaults()
+	if err != nil {
+		return nil, err
+	}
+	if err := s.makeFolder(path.Dir(name)); err != nil {
+		return nil, err
+	}
+	return s.CreateFile(name, defaults.Replication, defaults.BlockSize, 0o666&^s.umask)
+}
+
+func (s *session) makeFolder(name string) error {
+	err := s.MkdirAll(name, 0o777&^s.umask)
+	if errors.Is(err, fs.ErrExist) {
+		// Not ErrExists, by which Publish would claim that the final file is there.
+		return fmt.Errorf("%s is a file, where a folder is needed: %w", name, fs.ErrInvalid)
+	}
+	return err
+}
+
+func closeFile(ctx context.Context, writer *hdfs.FileWriter) error {
+	for pause := firstClosePause; ; pause *= 2 {
+		if err := writer.Close(); !hdfs.IsErrReplicating(err) || pause > lastClosePause {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Publish implements [store.Store] with a rename. The library's always replaces, so the check
+// that the final name is free comes just before it, and is not atomic with it.
+func (d *Driver) Publish(ctx context.Context, staged, final store.Location) error {
+	verb := "publish " + staged.String() + " as"
+	s, err := d.begin(ctx, store.OpRead, func(s *session) error {
+		if _, err := s.Stat(staged.Path); err != nil {
+			return err
+		}
+		if err := s.makeFolder(final.Parent().Path); err != nil {
+			return err
+		}
+		_, err := s.Stat(final.Path)
+		if err == nil {
+			return fs.ErrExist
+		}
+		return ignoreMissing(err)
+	})
+	if err == nil {
+		// Never repeated: after a lost reply, a second try would report the staged file as gone.
+		store.Report(ctx, store.OpWrite)
+		err = s.Rename(staged.Path, final.Path)
+		d.sessions.release(s, err)
+	}
+	return explain(ctx, verb, final, err)
+}
+
+// Delete implements [store.Store].
+func (d *Driver) Delete(ctx context.Context, file store.Location) error {
+	return d.call(ctx, store.OpDelete, "delete", file, func(s *session) error { return ignoreMissing(s.Remove(file.Path)) })
+}
+
+// MakeFolder implements [store.Store].
+func (d *Driver) MakeFolder(ctx context.Context, folder store.Location) error {
+	return d.call(ctx, store.OpWrite, "create", folder, func(s *session) error { return s.makeFolder(folder.Path) })
+}
+
+// DeleteFolder implements [store.Store].
+func (d *Driver) DeleteFolder(ctx context.Context, folder store.Location) error {
+	return d.call(ctx, store.OpDelete, "delete", folder, func(s *session) error { return s.RemoveAll(folder.Path) })
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

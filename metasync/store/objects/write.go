@@ -1,0 +1,112 @@
+package objects
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tideline/tideline/metasync/store"
+)
+
+const deletesInFlight = 16
+
+// Put implements [store.Store].
+func (d *Driver) Put(ctx context.Context, file store.Location, contents io.Reader) error {
+	upload, abort := context.WithCancel(ctx)
+	defer abort()
+	source := &source{Reader: contents, abort: abort}
+	err := d.call(upload, "write", file, func(bucket Bucket) error { return bucket.Put(upload, key(file), source) })
+	if source.err != nil {
+		return fmt.Errorf("write %s: %w", file, source.err)
+	}
+	return err
+}
+
+// source aborts an upload whose contents fail, which SDKs would otherwise finish with the part that they have.
+type source struct {
+	io.Reader
+	abort func()
+	err   error
+}
+
+func (s *source) Read(p []byte) (int, error) {
+	n, err := s.Reader.Read(p)
+	if err != nil && err != io.EOF {
+		s.err = err
+		s.abort()
+	}
+	return n, err
+}
+
+// Publish implements [store.Store].
+func (d *Driver) Publish(ctx context.Context, staged, final store.Location) error {
+	verb := "publish " + staged.String() + " as"
+	// Some S3-compatible servers ignore the copy's condition, so look first.
+	_, err := d.Stat(ctx, final)
+	if errors.Is(err, store.ErrNotFound) {
+		return d.call(ctx, verb, final, func(bucket Bucket) error { return bucket.CopyIfAbsent(ctx, key(staged), key(final)) })
+	} else if err != nil {
+		return err
+	}
+	if _, err := d.Stat(ctx, staged); err != nil {
+		return err
+	}
+	return fmt.Errorf("%s %s: %w", verb, final, store.ErrExists)
+}
+
+// Delete implements [store.Store].
+func (d *Driver) Delete(ctx context.Context, file store.Location) error {
+	return ignoreMissing(d.call(ctx, "delete", file, func(bucket Bucket) error { return bucket.Delete(ctx, key(file)) }))
+}
+
+// MakeFolder implements [store.Store].
+func (d *Driver) MakeFolder(ctx context.Context, folder store.Location) error {
+	if key(folder) == "" {
+		return nil
+	}
+	return d.call(ctx, "create", folder, func(bucket Bucket) error { return bucket.Mark(ctx, key(folder)) })
+}
+
+// DeleteFolder implements [store.Store]. It works from the leaves up, as stores with real folders demand.
+func (d *Driver) DeleteFolder(ctx context.Context, folder store.Location) error {
+	var entries []store.Entry
+	err := d.List(ctx, folder, func(entry store.Entry) error {
+		entries = append(entries, entry)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+
+	deletes, deleting := errgroup.WithContext(ctx)
+	deletes.SetLimit(deletesInFlight)
+	for _, entry := range entries {
+		if !entry.Folder {
+			deletes.Go(func() error { return d.Delete(deleting, folder.Join(entry.Name)) })
+		}
+	}
+	if err := deletes.Wait(); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.Folder {
+			if err := d.DeleteFolder(ctx, folder.Join(entry.Name)); err != nil {
+				return err
+			}
+		}
+	}
+	if key(folder) == "" {
+		return nil
+	}
+	return ignoreMissing(d.call(ctx, "delete", folder, func(bucket Bucket) error { return bucket.Unmark(ctx, key(folder)) }))
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	return err
+}
