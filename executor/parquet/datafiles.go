@@ -7,7 +7,9 @@ import (
 	"strconv"
 
 	"github.com/google/uuid"
+	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/snappy"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tideline/tideline/executor/parquet/internal/keys"
@@ -40,7 +42,7 @@ type dataFiles struct {
 	generated bool // whether the sequence number is also the key
 	fileBytes int64
 
-	encoder *parquet.Writer // reused, for its buffers
+	encoder *parquet.GenericWriter[any] // reused, for its buffers
 	index   keys.Index
 	out     *upload // nil between files
 	current stagedFile
@@ -64,6 +66,13 @@ func (u *upload) Write(p []byte) (int, error) {
 	return n, err
 }
 
+// quickSnappy is Snappy at its usual effort. parquet-go's own searches harder, and is much slower.
+type quickSnappy struct{ snappy.Codec }
+
+func (*quickSnappy) Encode(dst, src []byte) ([]byte, error) {
+	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+}
+
 func newDataFiles(ctx context.Context, to destination, row schema.Type, generated bool) (*dataFiles, error) {
 	avroSchema, err := schema.WithMetaColumns(to.schema)
 	if err != nil {
@@ -74,11 +83,11 @@ func newDataFiles(ctx context.Context, to destination, row schema.Type, generate
 		to: to, generated: generated, fileBytes: fileBytes,
 		sequencePrefix: fmt.Sprintf("%s_%d_", to.instant, to.task),
 		// Version 1 pages with plain and dictionary values are what Hudi writes, and every engine reads.
-		encoder: parquet.NewWriter(nil, fileSchema,
+		encoder: parquet.NewGenericWriter[any](nil, fileSchema,
 			parquet.DataPageVersion(1),
 			parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.RLEDictionary),
 			parquet.DictionaryMaxBytes(256<<10),
-			parquet.Compression(&parquet.Snappy),
+			parquet.Compression(&quickSnappy{}),
 			parquet.PageBufferSize(max(pageBudget/len(fileSchema.Columns()), 4<<10)),
 			parquet.DataPageStatistics(false),
 			parquet.KeyValueMetadata("parquet.avro.schema", avroSchema),

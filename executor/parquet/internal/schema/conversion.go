@@ -117,6 +117,7 @@ func (m *matcher) matchFields(to, from Type, path string, levels []int) {
 // Append adds a source row's values to row, as the columns that follow the meta columns. They are
 // valid for as long as the source's are, and until [Conversion.Release].
 func (c *Conversion) Append(row, source parquet.Row) (parquet.Row, error) {
+	// Values are changed in place throughout: passing them by value doubles the time of an append.
 	clear(c.spans)
 	for i := range source {
 		s := &c.spans[source[i].Column()]
@@ -131,18 +132,22 @@ func (c *Conversion) Append(row, source parquet.Row) (parquet.Row, error) {
 		if s.end == 0 {
 			return row, fmt.Errorf("column %q: %w", column.path, errMissingValue)
 		}
-		for _, value := range source[s.start:s.end] {
-			repetition, level := value.RepetitionLevel(), value.DefinitionLevel()
+		for at := s.start; at < s.end; at++ {
+			original := &source[at]
+			level := original.DefinitionLevel()
 			if level >= len(column.levels) || column.levels[level] == forbiddenNull {
 				return row, fmt.Errorf("column %q: the value is null, which the table does not allow", column.path)
 			}
-			if column.convert != nil && !value.IsNull() {
-				var err error
-				if value, err = column.convert(value, &c.scratch); err != nil {
+			row = append(row, *original)
+			value := &row[len(row)-1]
+			if column.convert != nil && level == len(column.levels)-1 {
+				if err := column.convert(value, &c.scratch); err != nil {
 					return row, fmt.Errorf("column %q: %w", column.path, err)
 				}
+				value.SetRepetitionLevel(original.RepetitionLevel())
 			}
-			row = append(row, value.Level(repetition, column.levels[level], len(MetaColumns)+i))
+			value.SetDefinitionLevel(column.levels[level])
+			value.SetColumnIndex(len(MetaColumns) + i)
 		}
 	}
 	return row, nil

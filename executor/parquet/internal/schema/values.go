@@ -17,7 +17,7 @@ import (
 )
 
 // converter gives a value that is not null the table's form. Any new bytes are appended to scratch.
-type converter func(value parquet.Value, scratch *[]byte) (parquet.Value, error)
+type converter func(value *parquet.Value, scratch *[]byte) error
 
 var errTimestampRange = errors.New("the timestamp is out of range")
 
@@ -34,6 +34,9 @@ func converterFor(to, from Type) (converter, bool) {
 		}
 		return nil, true
 	case [2]Kind{Float, Float}:
+		if from.stored.Kind() == parquet.Float {
+			return nil, true
+		}
 		return always(func(v parquet.Value) parquet.Value { return parquet.FloatValue(floatOf(v)) }), true
 	case [2]Kind{Float, Double}:
 		return always(func(v parquet.Value) parquet.Value { return parquet.DoubleValue(float64(floatOf(v))) }), true
@@ -58,7 +61,10 @@ func converterFor(to, from Type) (converter, bool) {
 }
 
 func always(convert func(parquet.Value) parquet.Value) converter {
-	return func(v parquet.Value, _ *[]byte) (parquet.Value, error) { return convert(v), nil }
+	return func(v *parquet.Value, _ *[]byte) error {
+		*v = convert(*v)
+		return nil
+	}
 }
 
 func floatOf(v parquet.Value) float32 {
@@ -69,24 +75,26 @@ func floatOf(v parquet.Value) float32 {
 }
 
 // checkText matters because Arrow's readers refuse a whole file over one bad string.
-func checkText(v parquet.Value, _ *[]byte) (parquet.Value, error) {
+func checkText(v *parquet.Value, _ *[]byte) error {
 	if !utf8.Valid(v.ByteArray()) {
-		return v, fmt.Errorf("the string %.40q is not UTF-8", v.ByteArray())
+		return fmt.Errorf("the string %.40q is not UTF-8", v.ByteArray())
 	}
-	return v, nil
+	return nil
 }
 
-func spellUUID(v parquet.Value, _ *[]byte) (parquet.Value, error) {
+func spellUUID(v *parquet.Value, _ *[]byte) error {
 	id, err := uuid.FromBytes(v.ByteArray())
-	return parquet.ByteArrayValue([]byte(id.String())), err
+	*v = parquet.ByteArrayValue([]byte(id.String()))
+	return err
 }
 
 func toFixed(size int) converter {
-	return func(v parquet.Value, _ *[]byte) (parquet.Value, error) {
+	return func(v *parquet.Value, _ *[]byte) error {
 		if len(v.ByteArray()) != size {
-			return v, fmt.Errorf("the value has %d bytes, and the table takes exactly %d", len(v.ByteArray()), size)
+			return fmt.Errorf("the value has %d bytes, and the table takes exactly %d", len(v.ByteArray()), size)
 		}
-		return parquet.FixedLenByteArrayValue(v.ByteArray()), nil
+		*v = parquet.FixedLenByteArrayValue(v.ByteArray())
+		return nil
 	}
 }
 
@@ -98,7 +106,7 @@ func toDecimal(to, from Type) converter {
 	tooHigh := limit.FillBytes(make([]byte, size))
 	tooLow := limit.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*size)), limit).FillBytes(make([]byte, size))
 
-	return func(v parquet.Value, scratch *[]byte) (parquet.Value, error) {
+	return func(v *parquet.Value, scratch *[]byte) error {
 		var integer [9]byte // the first stays zero, and is the sign of an unsigned number
 		number := integer[1:]
 		switch {
@@ -119,12 +127,14 @@ func toDecimal(to, from Type) converter {
 		resized := (*scratch)[start:]
 		// Read as unsigned, the numbers with too many digits lie between the two limits.
 		if !fits || bytes.Compare(resized, tooHigh) >= 0 && bytes.Compare(resized, tooLow) <= 0 {
-			return v, fmt.Errorf("the value has too many digits for %s", to)
+			return fmt.Errorf("the value has too many digits for %s", to)
 		}
 		if to.Size == 0 {
-			return parquet.ByteArrayValue(resized), nil
+			*v = parquet.ByteArrayValue(resized)
+		} else {
+			*v = parquet.FixedLenByteArrayValue(resized)
 		}
-		return parquet.FixedLenByteArrayValue(resized), nil
+		return nil
 	}
 }
 
@@ -160,20 +170,22 @@ func toTimestamp(unit time.Duration, stored parquet.Type) converter {
 	if from == unit {
 		return nil
 	}
-	return func(v parquet.Value, _ *[]byte) (parquet.Value, error) {
+	return func(v *parquet.Value, _ *[]byte) error {
 		count, err := rescale(v.Int64(), from, unit)
-		return parquet.Int64Value(count), err
+		*v = parquet.Int64Value(count)
+		return err
 	}
 }
 
 // fromInt96 reads the nanoseconds of a day, then the Julian day.
 func fromInt96(unit time.Duration) converter {
 	const day, julianDayOfEpoch = 24 * time.Hour, 2440588
-	return func(v parquet.Value, _ *[]byte) (parquet.Value, error) {
+	return func(v *parquet.Value, _ *[]byte) error {
 		words := v.Int96()
 		midnight, dayErr := rescale(int64(int32(words[2]))-julianDayOfEpoch, day, unit)
 		sinceMidnight, timeErr := rescale(int64(words[1])<<32|int64(words[0]), time.Nanosecond, unit)
-		return parquet.Int64Value(midnight + sinceMidnight), errors.Join(dayErr, timeErr)
+		*v = parquet.Int64Value(midnight + sinceMidnight)
+		return errors.Join(dayErr, timeErr)
 	}
 }
 
