@@ -295,6 +295,147 @@ func (x *AddTableResponse) GetTable() *Table {
 	return nil
 }
 
+type CreateTableRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// An absolute path or a URL, under one of the servers' roots.
+	Location string `protobuf:"bytes,2,opt,name=location,proto3" json:"location,omitempty"`
+	// Required. A retry with the same ID and the same table succeeds.
+	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Hudi's table version: 6, 8 or 9.
+	Version uint32 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	// An Avro record, without Hudi's meta columns.
+	Schema string `protobuf:"bytes,5,opt,name=schema,proto3" json:"schema,omitempty"`
+	// The record key's columns. With none, keys are generated.
+	Key           []string `protobuf:"bytes,6,rep,name=key,proto3" json:"key,omitempty"`
+	PartitionBy   []string `protobuf:"bytes,7,rep,name=partition_by,json=partitionBy,proto3" json:"partition_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateTableRequest) Reset() {
+	*x = CreateTableRequest{}
+	mi := &file_tideline_v1_table_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateTableRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateTableRequest) ProtoMessage() {}
+
+func (x *CreateTableRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_table_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateTableRequest.ProtoReflect.Descriptor instead.
+func (*CreateTableRequest) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CreateTableRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CreateTableRequest) GetLocation() string {
+	if x != nil {
+		return x.Location
+	}
+	return ""
+}
+
+func (x *CreateTableRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *CreateTableRequest) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *CreateTableRequest) GetSchema() string {
+	if x != nil {
+		return x.Schema
+	}
+	return ""
+}
+
+func (x *CreateTableRequest) GetKey() []string {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *CreateTableRequest) GetPartitionBy() []string {
+	if x != nil {
+		return x.PartitionBy
+	}
+	return nil
+}
+
+type CreateTableResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Table         *Table                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateTableResponse) Reset() {
+	*x = CreateTableResponse{}
+	mi := &file_tideline_v1_table_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateTableResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateTableResponse) ProtoMessage() {}
+
+func (x *CreateTableResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_table_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateTableResponse.ProtoReflect.Descriptor instead.
+func (*CreateTableResponse) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *CreateTableResponse) GetTable() *Table {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
 type RemoveTableRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -307,7 +448,7 @@ type RemoveTableRequest struct {
 
 func (x *RemoveTableRequest) Reset() {
 	*x = RemoveTableRequest{}
-	mi := &file_tideline_v1_table_proto_msgTypes[3]
+	mi := &file_tideline_v1_table_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -319,7 +460,7 @@ func (x *RemoveTableRequest) String() string {
 func (*RemoveTableRequest) ProtoMessage() {}
 
 func (x *RemoveTableRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_table_proto_msgTypes[3]
+	mi := &file_tideline_v1_table_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -332,7 +473,7 @@ func (x *RemoveTableRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveTableRequest.ProtoReflect.Descriptor instead.
 func (*RemoveTableRequest) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_table_proto_rawDescGZIP(), []int{3}
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RemoveTableRequest) GetName() string {
@@ -359,7 +500,7 @@ type RemoveTableResponse struct {
 
 func (x *RemoveTableResponse) Reset() {
 	*x = RemoveTableResponse{}
-	mi := &file_tideline_v1_table_proto_msgTypes[4]
+	mi := &file_tideline_v1_table_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -371,7 +512,7 @@ func (x *RemoveTableResponse) String() string {
 func (*RemoveTableResponse) ProtoMessage() {}
 
 func (x *RemoveTableResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_table_proto_msgTypes[4]
+	mi := &file_tideline_v1_table_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -384,7 +525,7 @@ func (x *RemoveTableResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveTableResponse.ProtoReflect.Descriptor instead.
 func (*RemoveTableResponse) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_table_proto_rawDescGZIP(), []int{4}
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RemoveTableResponse) GetCursor() *Cursor {
@@ -406,7 +547,7 @@ type GetTableRequest struct {
 
 func (x *GetTableRequest) Reset() {
 	*x = GetTableRequest{}
-	mi := &file_tideline_v1_table_proto_msgTypes[5]
+	mi := &file_tideline_v1_table_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -418,7 +559,7 @@ func (x *GetTableRequest) String() string {
 func (*GetTableRequest) ProtoMessage() {}
 
 func (x *GetTableRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_table_proto_msgTypes[5]
+	mi := &file_tideline_v1_table_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -431,7 +572,7 @@ func (x *GetTableRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTableRequest.ProtoReflect.Descriptor instead.
 func (*GetTableRequest) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_table_proto_rawDescGZIP(), []int{5}
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetTableRequest) GetName() string {
@@ -464,7 +605,7 @@ type GetTableResponse struct {
 
 func (x *GetTableResponse) Reset() {
 	*x = GetTableResponse{}
-	mi := &file_tideline_v1_table_proto_msgTypes[6]
+	mi := &file_tideline_v1_table_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +617,7 @@ func (x *GetTableResponse) String() string {
 func (*GetTableResponse) ProtoMessage() {}
 
 func (x *GetTableResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_table_proto_msgTypes[6]
+	mi := &file_tideline_v1_table_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +630,7 @@ func (x *GetTableResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTableResponse.ProtoReflect.Descriptor instead.
 func (*GetTableResponse) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_table_proto_rawDescGZIP(), []int{6}
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetTableResponse) GetTable() *Table {
@@ -510,7 +651,7 @@ type ListTablesRequest struct {
 
 func (x *ListTablesRequest) Reset() {
 	*x = ListTablesRequest{}
-	mi := &file_tideline_v1_table_proto_msgTypes[7]
+	mi := &file_tideline_v1_table_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -522,7 +663,7 @@ func (x *ListTablesRequest) String() string {
 func (*ListTablesRequest) ProtoMessage() {}
 
 func (x *ListTablesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_table_proto_msgTypes[7]
+	mi := &file_tideline_v1_table_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -535,7 +676,7 @@ func (x *ListTablesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTablesRequest.ProtoReflect.Descriptor instead.
 func (*ListTablesRequest) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_table_proto_rawDescGZIP(), []int{7}
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListTablesRequest) GetConsistency() Consistency {
@@ -561,7 +702,7 @@ type ListTablesResponse struct {
 
 func (x *ListTablesResponse) Reset() {
 	*x = ListTablesResponse{}
-	mi := &file_tideline_v1_table_proto_msgTypes[8]
+	mi := &file_tideline_v1_table_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -573,7 +714,7 @@ func (x *ListTablesResponse) String() string {
 func (*ListTablesResponse) ProtoMessage() {}
 
 func (x *ListTablesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_table_proto_msgTypes[8]
+	mi := &file_tideline_v1_table_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -586,7 +727,7 @@ func (x *ListTablesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTablesResponse.ProtoReflect.Descriptor instead.
 func (*ListTablesResponse) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_table_proto_rawDescGZIP(), []int{8}
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListTablesResponse) GetTables() []*Table {
@@ -623,7 +764,18 @@ const file_tideline_v1_table_proto_rawDesc = "" +
 	"\btimezone\x18\x04 \x01(\tR\btimezone\"_\n" +
 	"\x10AddTableResponse\x12!\n" +
 	"\ffiles_listed\x18\x01 \x01(\x04R\vfilesListed\x12(\n" +
-	"\x05table\x18\x02 \x01(\v2\x12.tideline.v1.TableR\x05table\">\n" +
+	"\x05table\x18\x02 \x01(\v2\x12.tideline.v1.TableR\x05table\"\xca\x01\n" +
+	"\x12CreateTableRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\blocation\x18\x02 \x01(\tR\blocation\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\rR\aversion\x12\x16\n" +
+	"\x06schema\x18\x05 \x01(\tR\x06schema\x12\x10\n" +
+	"\x03key\x18\x06 \x03(\tR\x03key\x12!\n" +
+	"\fpartition_by\x18\a \x03(\tR\vpartitionBy\"?\n" +
+	"\x13CreateTableResponse\x12(\n" +
+	"\x05table\x18\x01 \x01(\v2\x12.tideline.v1.TableR\x05table\">\n" +
 	"\x12RemoveTableRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05added\x18\x02 \x01(\x04R\x05added\"B\n" +
@@ -639,9 +791,10 @@ const file_tideline_v1_table_proto_rawDesc = "" +
 	"\vconsistency\x18\x01 \x01(\x0e2\x18.tideline.v1.ConsistencyR\vconsistency\x12.\n" +
 	"\bat_least\x18\x02 \x01(\v2\x13.tideline.v1.CursorR\aatLeast\"@\n" +
 	"\x12ListTablesResponse\x12*\n" +
-	"\x06tables\x18\x01 \x03(\v2\x12.tideline.v1.TableR\x06tables2\xcf\x02\n" +
+	"\x06tables\x18\x01 \x03(\v2\x12.tideline.v1.TableR\x06tables2\xa7\x03\n" +
 	"\fTableService\x12O\n" +
 	"\bAddTable\x12\x1c.tideline.v1.AddTableRequest\x1a\x1d.tideline.v1.AddTableResponse\"\x04\x90\x84\x1c\x010\x01\x12V\n" +
+	"\vCreateTable\x12\x1f.tideline.v1.CreateTableRequest\x1a .tideline.v1.CreateTableResponse\"\x04\x90\x84\x1c\x01\x12V\n" +
 	"\vRemoveTable\x12\x1f.tideline.v1.RemoveTableRequest\x1a .tideline.v1.RemoveTableResponse\"\x04\x90\x84\x1c\x01\x12G\n" +
 	"\bGetTable\x12\x1c.tideline.v1.GetTableRequest\x1a\x1d.tideline.v1.GetTableResponse\x12M\n" +
 	"\n" +
@@ -660,48 +813,53 @@ func file_tideline_v1_table_proto_rawDescGZIP() []byte {
 	return file_tideline_v1_table_proto_rawDescData
 }
 
-var file_tideline_v1_table_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_tideline_v1_table_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_tideline_v1_table_proto_goTypes = []any{
 	(*Table)(nil),               // 0: tideline.v1.Table
 	(*AddTableRequest)(nil),     // 1: tideline.v1.AddTableRequest
 	(*AddTableResponse)(nil),    // 2: tideline.v1.AddTableResponse
-	(*RemoveTableRequest)(nil),  // 3: tideline.v1.RemoveTableRequest
-	(*RemoveTableResponse)(nil), // 4: tideline.v1.RemoveTableResponse
-	(*GetTableRequest)(nil),     // 5: tideline.v1.GetTableRequest
-	(*GetTableResponse)(nil),    // 6: tideline.v1.GetTableResponse
-	(*ListTablesRequest)(nil),   // 7: tideline.v1.ListTablesRequest
-	(*ListTablesResponse)(nil),  // 8: tideline.v1.ListTablesResponse
-	(*Stamp)(nil),               // 9: tideline.v1.Stamp
-	(*Instant)(nil),             // 10: tideline.v1.Instant
-	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
-	(*Cursor)(nil),              // 12: tideline.v1.Cursor
-	(Consistency)(0),            // 13: tideline.v1.Consistency
+	(*CreateTableRequest)(nil),  // 3: tideline.v1.CreateTableRequest
+	(*CreateTableResponse)(nil), // 4: tideline.v1.CreateTableResponse
+	(*RemoveTableRequest)(nil),  // 5: tideline.v1.RemoveTableRequest
+	(*RemoveTableResponse)(nil), // 6: tideline.v1.RemoveTableResponse
+	(*GetTableRequest)(nil),     // 7: tideline.v1.GetTableRequest
+	(*GetTableResponse)(nil),    // 8: tideline.v1.GetTableResponse
+	(*ListTablesRequest)(nil),   // 9: tideline.v1.ListTablesRequest
+	(*ListTablesResponse)(nil),  // 10: tideline.v1.ListTablesResponse
+	(*Stamp)(nil),               // 11: tideline.v1.Stamp
+	(*Instant)(nil),             // 12: tideline.v1.Instant
+	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
+	(*Cursor)(nil),              // 14: tideline.v1.Cursor
+	(Consistency)(0),            // 15: tideline.v1.Consistency
 }
 var file_tideline_v1_table_proto_depIdxs = []int32{
-	9,  // 0: tideline.v1.Table.stamp:type_name -> tideline.v1.Stamp
-	10, // 1: tideline.v1.Table.oldest_pending:type_name -> tideline.v1.Instant
-	11, // 2: tideline.v1.Table.poll:type_name -> google.protobuf.Duration
+	11, // 0: tideline.v1.Table.stamp:type_name -> tideline.v1.Stamp
+	12, // 1: tideline.v1.Table.oldest_pending:type_name -> tideline.v1.Instant
+	13, // 2: tideline.v1.Table.poll:type_name -> google.protobuf.Duration
 	0,  // 3: tideline.v1.AddTableResponse.table:type_name -> tideline.v1.Table
-	12, // 4: tideline.v1.RemoveTableResponse.cursor:type_name -> tideline.v1.Cursor
-	13, // 5: tideline.v1.GetTableRequest.consistency:type_name -> tideline.v1.Consistency
-	12, // 6: tideline.v1.GetTableRequest.at_least:type_name -> tideline.v1.Cursor
-	0,  // 7: tideline.v1.GetTableResponse.table:type_name -> tideline.v1.Table
-	13, // 8: tideline.v1.ListTablesRequest.consistency:type_name -> tideline.v1.Consistency
-	12, // 9: tideline.v1.ListTablesRequest.at_least:type_name -> tideline.v1.Cursor
-	0,  // 10: tideline.v1.ListTablesResponse.tables:type_name -> tideline.v1.Table
-	1,  // 11: tideline.v1.TableService.AddTable:input_type -> tideline.v1.AddTableRequest
-	3,  // 12: tideline.v1.TableService.RemoveTable:input_type -> tideline.v1.RemoveTableRequest
-	5,  // 13: tideline.v1.TableService.GetTable:input_type -> tideline.v1.GetTableRequest
-	7,  // 14: tideline.v1.TableService.ListTables:input_type -> tideline.v1.ListTablesRequest
-	2,  // 15: tideline.v1.TableService.AddTable:output_type -> tideline.v1.AddTableResponse
-	4,  // 16: tideline.v1.TableService.RemoveTable:output_type -> tideline.v1.RemoveTableResponse
-	6,  // 17: tideline.v1.TableService.GetTable:output_type -> tideline.v1.GetTableResponse
-	8,  // 18: tideline.v1.TableService.ListTables:output_type -> tideline.v1.ListTablesResponse
-	15, // [15:19] is the sub-list for method output_type
-	11, // [11:15] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	0,  // 4: tideline.v1.CreateTableResponse.table:type_name -> tideline.v1.Table
+	14, // 5: tideline.v1.RemoveTableResponse.cursor:type_name -> tideline.v1.Cursor
+	15, // 6: tideline.v1.GetTableRequest.consistency:type_name -> tideline.v1.Consistency
+	14, // 7: tideline.v1.GetTableRequest.at_least:type_name -> tideline.v1.Cursor
+	0,  // 8: tideline.v1.GetTableResponse.table:type_name -> tideline.v1.Table
+	15, // 9: tideline.v1.ListTablesRequest.consistency:type_name -> tideline.v1.Consistency
+	14, // 10: tideline.v1.ListTablesRequest.at_least:type_name -> tideline.v1.Cursor
+	0,  // 11: tideline.v1.ListTablesResponse.tables:type_name -> tideline.v1.Table
+	1,  // 12: tideline.v1.TableService.AddTable:input_type -> tideline.v1.AddTableRequest
+	3,  // 13: tideline.v1.TableService.CreateTable:input_type -> tideline.v1.CreateTableRequest
+	5,  // 14: tideline.v1.TableService.RemoveTable:input_type -> tideline.v1.RemoveTableRequest
+	7,  // 15: tideline.v1.TableService.GetTable:input_type -> tideline.v1.GetTableRequest
+	9,  // 16: tideline.v1.TableService.ListTables:input_type -> tideline.v1.ListTablesRequest
+	2,  // 17: tideline.v1.TableService.AddTable:output_type -> tideline.v1.AddTableResponse
+	4,  // 18: tideline.v1.TableService.CreateTable:output_type -> tideline.v1.CreateTableResponse
+	6,  // 19: tideline.v1.TableService.RemoveTable:output_type -> tideline.v1.RemoveTableResponse
+	8,  // 20: tideline.v1.TableService.GetTable:output_type -> tideline.v1.GetTableResponse
+	10, // 21: tideline.v1.TableService.ListTables:output_type -> tideline.v1.ListTablesResponse
+	17, // [17:22] is the sub-list for method output_type
+	12, // [12:17] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_tideline_v1_table_proto_init() }
@@ -717,7 +875,7 @@ func file_tideline_v1_table_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tideline_v1_table_proto_rawDesc), len(file_tideline_v1_table_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

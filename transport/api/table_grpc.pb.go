@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	TableService_AddTable_FullMethodName    = "/tideline.v1.TableService/AddTable"
+	TableService_CreateTable_FullMethodName = "/tideline.v1.TableService/CreateTable"
 	TableService_RemoveTable_FullMethodName = "/tideline.v1.TableService/RemoveTable"
 	TableService_GetTable_FullMethodName    = "/tideline.v1.TableService/GetTable"
 	TableService_ListTables_FullMethodName  = "/tideline.v1.TableService/ListTables"
@@ -34,6 +35,9 @@ type TableServiceClient interface {
 	// Adds a table, and reports progress until its first listing is replicated.
 	// Adding the same table again succeeds.
 	AddTable(ctx context.Context, in *AddTableRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AddTableResponse], error)
+	// Makes a new copy-on-write table with a first, empty commit, and adds it as writable.
+	// It never changes a location that holds anything else.
+	CreateTable(ctx context.Context, in *CreateTableRequest, opts ...grpc.CallOption) (*CreateTableResponse, error)
 	// Forgets a table. Its files are not touched.
 	RemoveTable(ctx context.Context, in *RemoveTableRequest, opts ...grpc.CallOption) (*RemoveTableResponse, error)
 	// Describes one table.
@@ -68,6 +72,16 @@ func (c *tableServiceClient) AddTable(ctx context.Context, in *AddTableRequest, 
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TableService_AddTableClient = grpc.ServerStreamingClient[AddTableResponse]
+
+func (c *tableServiceClient) CreateTable(ctx context.Context, in *CreateTableRequest, opts ...grpc.CallOption) (*CreateTableResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CreateTableResponse)
+	err := c.cc.Invoke(ctx, TableService_CreateTable_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *tableServiceClient) RemoveTable(ctx context.Context, in *RemoveTableRequest, opts ...grpc.CallOption) (*RemoveTableResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -108,6 +122,9 @@ type TableServiceServer interface {
 	// Adds a table, and reports progress until its first listing is replicated.
 	// Adding the same table again succeeds.
 	AddTable(*AddTableRequest, grpc.ServerStreamingServer[AddTableResponse]) error
+	// Makes a new copy-on-write table with a first, empty commit, and adds it as writable.
+	// It never changes a location that holds anything else.
+	CreateTable(context.Context, *CreateTableRequest) (*CreateTableResponse, error)
 	// Forgets a table. Its files are not touched.
 	RemoveTable(context.Context, *RemoveTableRequest) (*RemoveTableResponse, error)
 	// Describes one table.
@@ -126,6 +143,9 @@ type UnimplementedTableServiceServer struct{}
 
 func (UnimplementedTableServiceServer) AddTable(*AddTableRequest, grpc.ServerStreamingServer[AddTableResponse]) error {
 	return status.Error(codes.Unimplemented, "method AddTable not implemented")
+}
+func (UnimplementedTableServiceServer) CreateTable(context.Context, *CreateTableRequest) (*CreateTableResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateTable not implemented")
 }
 func (UnimplementedTableServiceServer) RemoveTable(context.Context, *RemoveTableRequest) (*RemoveTableResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RemoveTable not implemented")
@@ -167,6 +187,24 @@ func _TableService_AddTable_Handler(srv interface{}, stream grpc.ServerStream) e
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TableService_AddTableServer = grpc.ServerStreamingServer[AddTableResponse]
+
+func _TableService_CreateTable_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateTableRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TableServiceServer).CreateTable(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TableService_CreateTable_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TableServiceServer).CreateTable(ctx, req.(*CreateTableRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _TableService_RemoveTable_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RemoveTableRequest)
@@ -229,6 +267,10 @@ var TableService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "tideline.v1.TableService",
 	HandlerType: (*TableServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "CreateTable",
+			Handler:    _TableService_CreateTable_Handler,
+		},
 		{
 			MethodName: "RemoveTable",
 			Handler:    _TableService_RemoveTable_Handler,

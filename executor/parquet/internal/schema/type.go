@@ -100,18 +100,29 @@ func (t Type) Leaf(path string) (leaf Type, column int, ok bool) {
 	return t, column, true
 }
 
-// Spelling returns a dotted path in the letter case of the columns that it names.
-func (t Type) Spelling(path string) (string, bool) {
+// Spelling returns a dotted path in the letter case of the columns that it names, if it names any.
+func (t Type) Spelling(path string) string {
 	names := strings.Split(path, ".")
 	for i, name := range names {
 		field := t.field(name)
 		if t.Kind != Record || field < 0 {
-			return "", false
+			return path
 		}
 		t = t.Children[field]
 		names[i] = t.Name
 	}
-	return strings.Join(names, "."), true
+	return strings.Join(names, ".")
+}
+
+// ZonelessTimestamps lists a record's fields that are, or hold, timestamps without a time zone.
+func (t Type) ZonelessTimestamps() []string {
+	var names []string
+	for _, child := range t.Children {
+		if child.Local || len(child.ZonelessTimestamps()) > 0 {
+			names = append(names, child.Name)
+		}
+	}
+	return names
 }
 
 // FieldNames lists a record's fields.

@@ -1,0 +1,46 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/metasync/publish"
+)
+
+const maxRequestID = 256
+
+// CreateTable makes a new table's files, and adds it as writable. A retry finishes the same table.
+func (l *Leader) CreateTable(ctx context.Context, location string, definition publish.Definition, requestID string) (*fsm.Table, error) {
+	if requestID == "" || len(requestID) > maxRequestID {
+		return nil, fsm.Refuse(fsm.ErrInvalid, "a request ID must have 1 to %d bytes", maxRequestID)
+	}
+	resolved, err := l.node.config.Roots.Resolve(location)
+	if err != nil {
+		return nil, err
+	}
+	state, err := l.Confirm(ctx)
+	if err != nil {
+		return nil, err
+	}
+	add := fsm.AddTable{Name: definition.Name, Location: resolved.String(), Access: fsm.Access{Writable: true}}
+	if _, _, err := add.Check(state); err != nil {
+		return nil, err
+	}
+
+	switch err := publish.Create(ctx, l.node.config.Roots, resolved, definition, requestID, time.Now()); {
+	case errors.Is(err, publish.ErrOccupied):
+		return nil, fsm.Refuse(fsm.ErrTaken, "%v", err)
+	case errors.Is(err, publish.ErrBadDefinition):
+		return nil, fsm.Refuse(fsm.ErrInvalid, "%v", err)
+	case err != nil:
+		return nil, err
+	}
+	table, err := l.AddTable(ctx, add.Name, location, add.Access, func(int) {})
+	if err != nil {
+		return nil, fmt.Errorf("the table at %s was made, but still needs `tideline table add --writable`: %w", resolved, err)
+	}
+	return table, nil
+}

@@ -1,0 +1,22 @@
+package transport
+
+import (
+	"context"
+
+	"github.com/tideline/tideline/metasync/publish"
+	"github.com/tideline/tideline/transport/api"
+)
+
+func (s tableService) CreateTable(ctx context.Context, request *api.CreateTableRequest) (*api.CreateTableResponse, error) {
+	table, err := leaderIn(ctx).CreateTable(ctx, request.GetLocation(), publish.Definition{
+		Name:        request.GetName(),
+		Version:     int(request.GetVersion()),
+		Schema:      request.GetSchema(),
+		Key:         request.GetKey(),
+		PartitionBy: request.GetPartitionBy(),
+	}, request.GetRequestId())
+	if err != nil {
+		return nil, err
+	}
+	return &api.CreateTableResponse{Table: s.server.describe(table)}, nil
+}
