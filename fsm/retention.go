@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"fmt"
+	"iter"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -72,5 +73,15 @@ func (u *update) forget(key string) {
 	// The ID may have begun a later transaction, after this one was aborted.
 	if latest, _ := u.requests.get(t.Request.ID); latest.Added == t.Added && latest.Time == t.Time {
 		u.requests = u.requests.without(t.Request.ID)
+	}
+}
+
+// Finished yields the finished transactions that are still remembered, the latest first.
+func (s *State) Finished() iter.Seq[*Transaction] {
+	return func(yield func(*Transaction) bool) {
+		s.finishOrder.orEmpty().Root().WalkBackwards(func(_ []byte, key string) bool {
+			t, _ := s.finished.get(key)
+			return !yield(t)
+		})
 	}
 }

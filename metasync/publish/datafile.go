@@ -48,7 +48,7 @@ func FileIDPrefix(instantTime string) string {
 	return fmt.Sprintf("%x-%x-", sum[:4], sum[4:6])
 }
 
-var dataFileName = regexp.MustCompile(`^[0-9a-f-]{1,64}_\d{1,9}-\d{1,9}-\d{1,9}_(\d+)\.parquet$`)
+var dataFileName = regexp.MustCompile(`^[0-9a-f-]{1,64}_\d{1,20}-\d{1,20}-\d{1,20}_(\d+)\.parquet$`)
 
 func (f DataFile) check(instantTime string, partitioned bool) error {
 	name := dataFileName.FindStringSubmatch(f.Name)

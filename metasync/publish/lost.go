@@ -23,6 +23,19 @@ func (t *Table) CheckAlive(ctx context.Context, instantTime string) error {
 	return nil
 }
 
+// CheckUndisturbed is [Table.CheckAlive] for asking after every listing: it reads no file unless
+// the listing gives it cause to.
+func (t *Table) CheckUndisturbed(ctx context.Context, instantTime string) error {
+	suspect := t.phase(instantTime, timeline.Commit) < timeline.Inflight
+	for instant := range t.State.Instants() {
+		suspect = suspect || (instant.Action == timeline.Rollback && instant.Pending())
+	}
+	if !suspect {
+		return nil
+	}
+	return t.CheckAlive(ctx, instantTime)
+}
+
 const lostAdvice = "set every stock writer of this table to hoodie.write.concurrency.mode=OPTIMISTIC_CONCURRENCY_CONTROL, and write the rows again"
 
 func (t *Table) checkNotRolledBack(ctx context.Context, instantTime string) error {

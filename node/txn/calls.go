@@ -1,0 +1,215 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/metasync/crashpoint"
+)
+
+// A call that takes a token runs its step under that grant of the table's lock, and fails with
+// [fsm.ErrNotHeld] if the grant has ended. With a token of zero, the step queues for the lock.
+
+// Begin opens a transaction, and returns once its instant is inflight. A request ID that is known
+// returns its transaction as it stands; with again, one that will never commit gives way to a new one.
+func (m *Manager) Begin(ctx context.Context, tableName string, request fsm.Request, again bool, token uint64) (Status, error) {
+	request.TTL = cmp.Or(request.TTL, DefaultTransactionTTL)
+	if err := checkRequest(request); err != nil {
+		return Status{}, err
+	}
+	state, err := m.Cluster.Confirm(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	begin := fsm.BeginTransaction{Table: tableName, Request: request, Again: again}
+	t, found, err := begin.Check(state)
+	if err == nil && !found {
+		table, _ := state.Table(tableName)
+		t, err = m.decideBegin(ctx, table, begin, token)
+	}
+	if err != nil {
+		return Status{}, err
+	}
+	n := name{tableName, t.Time}
+	_, t, release, err := m.enter(ctx, n)
+	if err != nil {
+		return Status{}, err
+	}
+	release()
+	crashpoint.Reach(crashpoint.BeginFinished)
+	if t.Failure() != nil {
+		return Status{}, t.Failure()
+	}
+	return m.status(n)
+}
+
+// enter starts a call about a transaction, and keeps its lease from running out until release.
+// It returns the transaction once it has begun, and shows a lease that has lapsed as an abort.
+func (m *Manager) enter(ctx context.Context, n name) (table *fsm.Table, t *fsm.Transaction, release func(), err error) {
+	if _, err = m.Cluster.Confirm(ctx); err != nil {
+		return nil, nil, nil, err
+	}
+	if table, t, err = m.await(ctx, n, func(t *fsm.Transaction) bool { return t.Phase != fsm.Beginning }); err != nil {
+		return nil, nil, nil, err
+	}
+	release, live := m.leases.hold(m.transactionLease(table, t))
+	if table, t, err = m.await(ctx, n, func(t *fsm.Transaction) bool { return live || !t.Leased() }); err != nil {
+		release()
+		return nil, nil, nil, err
+	}
+	return table, t, release, nil
+}
+
+// Renew starts a transaction's lease anew, if it needs one. It fails if the transaction will never commit.
+func (m *Manager) Renew(ctx context.Context, tableName, instantTime string) (fsm.Phase, error) {
+	_, t, release, err := m.enter(ctx, name{tableName, instantTime})
+	if err != nil {
+		return 0, err
+	}
+	release()
+	return t.Phase, t.Failure()
+}
+
+// Report records a task's staged files. The report that completes a transaction returns once it has committed.
+func (m *Manager) Report(ctx context.Context, tableName, instantTime string, report fsm.Report) (Status, error) {
+	n := name{tableName, instantTime}
+	table, t, release, err := m.enter(ctx, n)
+	if err != nil {
+		return Status{}, err
+	}
+	defer release()
+	command := fsm.ReportFiles{Table: tableName, Time: instantTime, Report: report}
+	found, err := command.Check(t)
+	if err == nil && !found {
+		t, err = m.record(ctx, table, command)
+	}
+	if err != nil {
+		m.sweeper.schedule(tableName, sweepSoon) // the task's files may have come after the clearing up
+		return Status{}, err
+	}
+	if t.Due() || t.Phase == fsm.Committing {
+		return m.outcome(ctx, n)
+	}
+	return m.status(n)
+}
+
+func (m *Manager) record(ctx context.Context, table *fsm.Table, command fsm.ReportFiles) (*fsm.Transaction, error) {
+	bad := m.files(table).CheckFiles(ctx, command.Time, dataFiles(&command.Report))
+	if bad == nil {
+		return propose(m, table.Location, command)
+	}
+	// The files may be gone because the transaction has ended meanwhile, which is the better answer.
+	_, t, err := find(m.Cluster.State(), name{command.Table, command.Time})
+	if err != nil {
+		return nil, err
+	}
+	if found, err := command.Check(t); found || err != nil {
+		return t, err
+	}
+	return nil, bad
+}
+
+// Prepare closes a transaction's reports. From then on it needs no lease, and any process may commit it.
+func (m *Manager) Prepare(ctx context.Context, tableName, instantTime string, checkpoint *fsm.Checkpoint) (Status, error) {
+	if err := checkCheckpoint(checkpoint); err != nil {
+		return Status{}, err
+	}
+	n := name{tableName, instantTime}
+	table, _, release, err := m.enter(ctx, n)
+	if err != nil {
+		return Status{}, err
+	}
+	defer release()
+	if _, err := propose(m, table.Location, fsm.PrepareTransaction{Table: tableName, Time: instantTime, Checkpoint: checkpoint}); err != nil {
+		return Status{}, err
+	}
+	return m.status(n)
+}
+
+// Commit returns once the commit is in the metastore and in the replicated timeline.
+// A failure that does not say that the transaction is aborted or lost leaves it as it was.
+func (m *Manager) Commit(ctx context.Context, tableName, instantTime string, checkpoint *fsm.Checkpoint, token uint64) (Status, error) {
+	if err := checkCheckpoint(checkpoint); err != nil {
+		return Status{}, err
+	}
+	n := name{tableName, instantTime}
+	table, t, release, err := m.enter(ctx, n)
+	if err != nil {
+		return Status{}, err
+	}
+	defer release()
+	if err := t.CheckClosing(checkpoint); err != nil {
+		return Status{}, err
+	}
+	if t.Phase < fsm.Committing {
+		if err := m.decideCommit(ctx, table, n, checkpoint, token); err != nil {
+			m.note(n, err)
+			return Status{}, err
+		}
+	}
+	return m.outcome(ctx, n)
+}
+
+// outcome waits for the end of a transaction that is on its way to commit.
+func (m *Manager) outcome(ctx context.Context, n name) (Status, error) {
+	_, t, err := m.await(ctx, n, func(t *fsm.Transaction) bool { return t.Phase.Finished() })
+	if t != nil && t.Failure() != nil {
+		return Status{}, t.Failure() // certain, even if its rollback is not done
+	}
+	if err != nil {
+		return Status{}, err
+	}
+	crashpoint.Reach(crashpoint.CommitFinished)
+	return m.status(n)
+}
+
+// Abort returns once the transaction is rolled back, whoever started that.
+func (m *Manager) Abort(ctx context.Context, tableName, instantTime, reason string, token uint64) (Status, error) {
+	n := name{tableName, instantTime}
+	table, t, release, err := m.enter(ctx, n)
+	if err != nil {
+		return Status{}, err
+	}
+	defer release()
+	if t.Cause == 0 {
+		reason = shorten(cmp.Or(reason, "its abort was asked for"))
+		if _, err := propose(m, table.Location, fsm.AbortTransaction{Table: tableName, Time: instantTime, Cause: fsm.Asked, Reason: reason, Token: token}); err != nil {
+			return Status{}, err
+		}
+	}
+	if k := m.keeperOf(n); k != nil {
+		k.abortAsked.Store(true)
+	}
+	if _, _, err := m.await(ctx, n, func(t *fsm.Transaction) bool { return t.Phase.Finished() }); err != nil {
+		return Status{}, err
+	}
+	crashpoint.Reach(crashpoint.RollbackFinished)
+	return m.status(n)
+}
+
+// await waits until a transaction is ready. It gives up with [ErrPending] when the keeper fails
+// anew or time is short, so that the caller learns the cause; it then returns the transaction too.
+func (m *Manager) await(ctx context.Context, n name, ready func(*fsm.Transaction) bool) (table *fsm.Table, t *fsm.Transaction, err error) {
+	if table, t, err = find(m.Cluster.State(), n); err != nil || ready(t) {
+		return table, t, err
+	}
+	ctx, cancel := patiently(ctx)
+	defer cancel()
+	location, k := table.Location, m.keep(n, false)
+	failures := k.failures.Load()
+	waitErr := m.signal(location).Until(ctx, func() bool {
+		table, t, err = find(m.Cluster.State(), n)
+		return err != nil || ready(t) || k.failures.Load() > failures
+	})
+	switch cause := m.lastError(n); {
+	case err != nil || ready(t):
+		return table, t, err
+	case waitErr != nil && !errors.Is(waitErr, ErrPending):
+		return table, t, waitErr
+	case cause != nil:
+		return table, t, fsm.Refuse(ErrPending, "transaction %s is %s, and the leader keeps trying to finish that: %v", t.Time, t.Phase, cause)
+	}
+	return table, t, fsm.Refuse(ErrPending, "transaction %s is still %s; the table's lock %s", t.Time, t.Phase, m.describeHolder(m.Cluster.State().Lock(location)))
+}

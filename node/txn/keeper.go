@@ -1,0 +1,251 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/metasync"
+	"github.com/tideline/tideline/metasync/crashpoint"
+	"github.com/tideline/tideline/metasync/publish"
+	"github.com/tideline/tideline/node/internal/await"
+)
+
+const (
+	// heartbeatInterval is a quarter of the two minutes that stock Hudi waits by default.
+	heartbeatInterval = 30 * time.Second
+	// lookInterval is how often a keeper looks at the replicated timeline for another writer's rollback.
+	lookInterval = time.Second
+)
+
+// keeper sees one transaction through: it publishes what is decided, decides what is due, and
+// keeps Hudi's heartbeat.
+type keeper struct {
+	*Manager
+	name
+
+	failures   atomic.Uint64 // counts the keeper's own
+	lastError  atomic.Pointer[error]
+	abortAsked atomic.Bool
+
+	// Only run uses these.
+	unsure bool   // the latest listing may not show what an earlier try published
+	looked uint64 // the listing that was last searched for a rollback
+	leased bool   // the lease's clock runs
+}
+
+// keep returns a transaction's keeper, and starts one if there is none.
+func (m *Manager) keep(n name, inherited bool) *keeper {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if k, ok := m.keepers[n]; ok {
+		return k
+	}
+	k := &keeper{Manager: m, name: n, unsure: inherited}
+	if _, t, err := find(m.Cluster.State(), n); err == nil && !t.Phase.Finished() && m.term.Err() == nil {
+		m.keepers[n] = k
+		m.tasks.Go(func() { k.run(inherited) })
+	}
+	return k
+}
+
+func (m *Manager) keeperOf(n name) *keeper {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.keepers[n]
+}
+
+// note keeps an error for the person on call.
+func (m *Manager) note(n name, err error) {
+	if k := m.keeperOf(n); k != nil {
+		k.lastError.Store(&err)
+	}
+}
+
+func (m *Manager) lastError(n name) error {
+	if k := m.keeperOf(n); k != nil {
+		if err := k.lastError.Load(); err != nil {
+			return *err
+		}
+	}
+	return nil
+}
+
+func (k *keeper) run(inherited bool) {
+	defer func() {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		delete(k.keepers, k.name)
+	}()
+	table, t, err := find(k.Cluster.State(), k.name)
+	if err != nil {
+		return
+	}
+	if inherited {
+		k.beat(k.term, table) // the outage may have been long
+	}
+	beating, stop := context.WithCancel(k.term)
+	defer stop()
+	k.spawn(func() {
+		for await.Sleep(beating, heartbeatInterval) {
+			k.beat(beating, table)
+		}
+	})
+	defer k.sweeper.schedule(k.table, sweepSoon)
+	defer k.leases.renew(k.transactionLease(table, t)) // which forgets it
+
+	for failures := 0; k.term.Err() == nil; {
+		changed := k.signal(table.Location).Next()
+		done, err := k.advance()
+		if done {
+			return
+		}
+		if err != nil {
+			k.fail(table, err, failures)
+			failures++
+			continue
+		}
+		failures = 0
+		select {
+		case <-changed:
+		case <-time.After(lookInterval):
+		case <-k.term.Done():
+		}
+	}
+}
+
+func (k *keeper) beat(ctx context.Context, table *fsm.Table) {
+	if err := k.files(table).Heartbeat(ctx, k.time); err != nil && ctx.Err() == nil {
+		k.Logger.Warn("cannot write a heartbeat, so a stock writer may roll the transaction back", "table", k.table, "instant", k.time, "error", err)
+		k.lastError.Store(&err)
+	}
+}
+
+func (k *keeper) fail(table *fsm.Table, err error, earlier int) {
+	if k.term.Err() != nil {
+		return
+	}
+	if earlier%32 == 0 {
+		k.Logger.Warn("a transaction is held up, and will be tried again", "table", k.table, "instant", k.time, "error", err)
+	}
+	k.unsure = true
+	k.lastError.Store(&err)
+	k.failures.Add(1)
+	k.signal(table.Location).Fire()
+	await.Sleep(k.term, backoff(earlier))
+}
+
+// advance does what the state says is due, if anything.
+func (k *keeper) advance() (done bool, err error) {
+	table, t, err := find(k.Cluster.State(), k.name)
+	switch {
+	case err != nil || t.Phase.Finished():
+		return true, err
+	case t.Decided():
+		return false, k.finish(table, t)
+	case t.Phase == fsm.Aborting:
+		return false, k.decideRollback(table, t)
+	case t.Due():
+		return false, k.commitDue(table, t)
+	}
+	if t.Leased() && !k.leased {
+		k.leases.renew(k.transactionLease(table, t))
+		k.leased = true
+	}
+	return false, k.look(table)
+}
+
+// look notices another writer's rollback without waiting for a commit to find it.
+func (k *keeper) look(table *fsm.Table) error {
+	if table.Listed == k.looked {
+		return nil
+	}
+	err := k.files(table).CheckUndisturbed(k.term, k.time)
+	if errors.Is(err, publish.ErrLost) {
+		err = k.abort(table, k.name, fsm.Undone, err, 0)
+	}
+	if err == nil {
+		k.looked = table.Listed
+	}
+	return err
+}
+
+// commitDue commits a transaction whose tasks have all reported. Nobody is left to abort it,
+// so a failure that no retry can mend does that.
+func (k *keeper) commitDue(table *fsm.Table, t *fsm.Transaction) error {
+	err := k.decideCommit(k.term, table, k.name, nil, t.Token)
+	if errors.Is(err, publish.ErrRefused) || errors.Is(err, publish.ErrBadFile) || errors.Is(err, fsm.ErrNotHeld) {
+		return k.abort(table, k.name, fsm.Failed, err, 0)
+	}
+	return err
+}
+
+// finish publishes the decided step, and records that in the log.
+func (k *keeper) finish(table *fsm.Table, t *fsm.Transaction) error {
+	err := k.inTurn(table, func(ctx context.Context, files *publish.Table) error {
+		if k.unsure {
+			if err := files.Refresh(ctx); err != nil {
+				return err
+			}
+		}
+		return publishStep(ctx, files, t)
+	})
+	if errors.Is(err, publish.ErrLost) {
+		return k.abort(table, k.name, fsm.Undone, err, 0)
+	}
+	if err != nil && !k.givesUp(t, err) {
+		return err
+	}
+	if _, err := propose(k.Manager, table.Location, fsm.FinishStep{Table: k.table, Time: k.time, Version: t.Version, At: k.millis()}); err != nil {
+		return err
+	}
+	k.unsure = false
+	k.lastError.Store(nil)
+	return nil
+}
+
+func publishStep(ctx context.Context, files *publish.Table, t *fsm.Transaction) error {
+	between := func(decided, published crashpoint.Point, step func() error) error {
+		crashpoint.Reach(decided)
+		if err := step(); err != nil {
+			return err
+		}
+		crashpoint.Reach(published)
+		return nil
+	}
+	switch t.Phase {
+	case fsm.Beginning:
+		return between(crashpoint.BeginDecided, crashpoint.BeginPublished, func() error {
+			return files.PublishBegin(ctx, publish.Begin{Time: t.Time, Attempt: t.Begin.Attempt})
+		})
+	case fsm.Committing:
+		return between(crashpoint.CommitDecided, crashpoint.CommitPublished, func() error { return files.PublishCommit(ctx, commitOf(t)) })
+	default:
+		return between(crashpoint.RollbackDecided, crashpoint.RollbackPublished, func() error { return files.PublishRollback(ctx, rollbackOf(t)) })
+	}
+}
+
+// givesUp lets an abort succeed on a table that was dropped from storage, which could otherwise
+// never be removed. It takes a caller's word, as the table may only be out of reach.
+func (k *keeper) givesUp(t *fsm.Transaction, err error) bool {
+	return errors.Is(err, metasync.ErrNotATable) && k.abortAsked.Load() && t.Phase == fsm.Aborting && t.Commit.Attempt == ""
+}
+
+func (m *Manager) transactionLease(table *fsm.Table, t *fsm.Transaction) lease {
+	n, ttl := name{t.Table, t.Time}, t.Request.TTL
+	needed := func() bool {
+		_, t, err := find(m.Cluster.State(), n)
+		return err == nil && t.Leased()
+	}
+	return lease{key: leaseKey{location: table.Location, time: t.Time}, ttl: ttl, needed: needed, expire: func() {
+		m.insist(func() error {
+			if !needed() {
+				return nil
+			}
+			return m.abort(table, n, fsm.Expired, fmt.Errorf("its lease of %v expired, as nobody renewed it", ttl), 0)
+		})
+	}}
+}

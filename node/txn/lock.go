@@ -1,0 +1,186 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tideline/tideline/fsm"
+)
+
+// Target names a lock: by the table's name, or by a location that need not be a table's yet.
+type Target struct {
+	Table    string
+	Location string
+}
+
+// Locate returns the canonical location that a target's lock goes by.
+func (m *Manager) Locate(ctx context.Context, target Target) (string, error) {
+	if (target.Table == "") == (target.Location == "") {
+		return "", fsm.Refuse(fsm.ErrInvalid, "name the lock by either a table or a location")
+	}
+	state := m.Cluster.State()
+	if target.Table == "" {
+		if state.Lock(target.Location).Holder != nil {
+			return target.Location, nil // a holder's renewals must not depend on storage
+		}
+		location, err := m.Roots.Resolve(target.Location)
+		return location.String(), err
+	}
+	if table, ok := state.Table(target.Table); ok {
+		return table.Location, nil
+	}
+	_, err := m.Cluster.Confirm(ctx) // a deposed leader may only be behind
+	return "", cmp.Or(err, fsm.NoTable(target.Table))
+}
+
+// Acquire joins a lock's queue, or renews the place that the claim already has in it. It returns
+// the lock once the claim holds it, or after wait. It waits at most a third of the lease, so that
+// a caller who has gone is noticed, and one who is granted the lock has most of a lease left.
+func (m *Manager) Acquire(ctx context.Context, location string, claim fsm.Claim, wait time.Duration) (fsm.Lock, error) {
+	claim.TTL, claim.Since = cmp.Or(claim.TTL, DefaultLockTTL), m.millis()
+	if err := cmp.Or(checkRequestID(claim.ID), checkLabel("owner", claim.Owner), checkTTL(claim.TTL, MaxLockTTL)); err != nil {
+		return fsm.Lock{}, err
+	}
+	if err := m.enqueue(ctx, fsm.AcquireLock{Location: location, Claim: claim}); err != nil {
+		return fsm.Lock{}, err
+	}
+	waiting, cancel := context.WithTimeout(ctx, min(wait, claim.TTL/3))
+	defer cancel()
+	lock, _ := m.awaitGrant(waiting, location, claim.ID)
+	return lock, context.Cause(ctx)
+}
+
+func (m *Manager) enqueue(ctx context.Context, acquire fsm.AcquireLock) error {
+	_, found, err := acquire.Check(m.Cluster.State())
+	if err != nil {
+		return err
+	}
+	if found {
+		return m.RenewLock(ctx, acquire.Location, acquire.Claim.ID)
+	}
+	release, ok := m.leases.hold(m.claimLease(acquire.Location, &acquire.Claim))
+	defer release()
+	if !ok {
+		return fsm.Refuse(ErrPending, "an earlier claim with request ID %q is just ending", acquire.Claim.ID)
+	}
+	_, err = propose(m, acquire.Location, acquire)
+	return err
+}
+
+func (m *Manager) awaitGrant(ctx context.Context, location, id string) (lock fsm.Lock, err error) {
+	err = m.signal(location).Until(ctx, func() bool {
+		lock = m.Cluster.State().Lock(location)
+		return lock.Holder != nil && lock.Holder.ID == id
+	})
+	return lock, err
+}
+
+// RenewLock starts a claim's lease anew. It succeeds only after a quorum check, so any later
+// leader starts the lease after the caller sent this renewal.
+func (m *Manager) RenewLock(ctx context.Context, location, id string) error {
+	state, err := m.Cluster.Confirm(ctx)
+	if err != nil {
+		return err
+	}
+	claim, ok := state.Lock(location).Claim(id)
+	if ok && claim.Revoked {
+		return fsm.Refuse(fsm.ErrNotHeld, "the lock on %s was revoked by an operator", location)
+	}
+	if ok {
+		terms := m.claimLease(location, claim)
+		ok = m.leases.renew(terms) && terms.needed()
+	}
+	if !ok {
+		return fsm.Refuse(fsm.ErrNotHeld, "the lock on %s is lost: it was released, or its lease ran out", location)
+	}
+	return nil
+}
+
+// Release ends a claim, whether it holds or waits. One that has ended already is no error.
+func (m *Manager) Release(location, id string) error {
+	if err := checkRequestID(id); err != nil {
+		return err
+	}
+	release, _ := m.leases.hold(m.claimLease(location, &fsm.Claim{ID: id}))
+	defer release()
+	_, err := propose(m, location, fsm.ReleaseLock{Location: location, ID: id, At: m.millis()})
+	return err
+}
+
+// Revoke refuses one grant any further renewal, and returns the lock.
+func (m *Manager) Revoke(location string, token uint64) (fsm.Lock, error) {
+	claim, err := propose(m, location, fsm.RevokeLock{Location: location, Token: token})
+	return fsm.Lock{Location: location, Holder: claim}, err
+}
+
+// LeaseLeft is how long a claim lasts unless it is renewed.
+func (m *Manager) LeaseLeft(location string, claim *fsm.Claim) time.Duration {
+	return m.leases.left(leaseKey{location: location, claim: claim.ID})
+}
+
+func (m *Manager) claimLease(location string, claim *fsm.Claim) lease {
+	needed := func() bool {
+		claim, ok := m.Cluster.State().Lock(location).Claim(claim.ID)
+		return ok && claim.TTL > 0
+	}
+	return lease{key: leaseKey{location: location, claim: claim.ID}, ttl: claim.TTL, needed: needed, expire: func() {
+		m.Logger.Warn("a lease on a lock ran out", "location", location, "owner", claim.Owner)
+		m.dropClaim(location, claim.ID)
+	}}
+}
+
+func (m *Manager) dropClaim(location, id string) {
+	m.insist(func() error {
+		if _, ok := m.Cluster.State().Lock(location).Claim(id); !ok {
+			return nil
+		}
+		_, err := propose(m, location, fsm.ReleaseLock{Location: location, ID: id, At: m.millis()})
+		return err
+	})
+}
+
+// underLock runs step once it may decide: under the caller's grant if there is a token, and
+// otherwise under one of the leader's own, for which it queues like anyone else.
+func (m *Manager) underLock(ctx context.Context, location, purpose string, token uint64, step func(token uint64) error) error {
+	ctx, cancel := patiently(ctx)
+	defer cancel()
+	var lock fsm.Lock
+	var err error
+	if token != 0 {
+		err = m.signal(location).Until(ctx, func() bool {
+			lock = m.Cluster.State().Lock(location)
+			return lock.Step == "" || lock.CheckHeld(token) != nil
+		})
+		err = cmp.Or(lock.CheckHeld(token), err)
+	} else {
+		claim := fsm.Claim{ID: rand.Text(), Owner: "tideline: " + purpose, Since: m.millis()}
+		defer m.dropClaim(location, claim.ID) // a decision has used it up already
+		if _, err := propose(m, location, fsm.AcquireLock{Location: location, Claim: claim}); err != nil {
+			return err
+		}
+		lock, err = m.awaitGrant(ctx, location, claim.ID)
+	}
+	if errors.Is(err, ErrPending) {
+		return fsm.Refuse(ErrPending, "still waiting for the table's lock, which %s", m.describeHolder(lock))
+	} else if err != nil {
+		return err
+	}
+	return step(lock.Holder.Token)
+}
+
+func (m *Manager) describeHolder(lock fsm.Lock) string {
+	if lock.Step == "" && lock.Holder != nil {
+		return fmt.Sprintf("%q holds with token %d", lock.Holder.Owner, lock.Holder.Token)
+	}
+	description := "is held while transaction " + lock.Step + " is published"
+	if table, ok := m.Cluster.State().TableAt(lock.Location); ok {
+		if err := m.lastError(name{table.Name, lock.Step}); err != nil {
+			description += fmt.Sprintf(" (the last try failed: %v)", err)
+		}
+	}
+	return description
+}

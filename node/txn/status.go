@@ -1,0 +1,86 @@
+package txn
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tideline/tideline/fsm"
+)
+
+// maxFinishedListed bounds the finished transactions in one list.
+const maxFinishedListed = 1000
+
+// Status is a transaction, with what only the leader knows of it.
+type Status struct {
+	*fsm.Transaction
+	// Of is its table, at a revision that shows it as it is here.
+	Of        *fsm.Table
+	LeaseLeft time.Duration
+	// LastError is what last held it up in this term, if anything.
+	LastError error
+}
+
+func (m *Manager) status(n name) (Status, error) {
+	table, t, err := find(m.Cluster.State(), n)
+	if err != nil {
+		return Status{}, err
+	}
+	return m.statusOf(table, t), nil
+}
+
+func (m *Manager) statusOf(table *fsm.Table, t *fsm.Transaction) Status {
+	status := Status{Transaction: t, Of: table}
+	if !t.Phase.Finished() {
+		status.LastError = m.lastError(name{t.Table, t.Time})
+	}
+	if t.Leased() {
+		status.LeaseLeft = m.leases.left(leaseKey{location: table.Location, time: t.Time})
+	}
+	return status
+}
+
+// Get returns a transaction, whatever became of it.
+func (m *Manager) Get(ctx context.Context, tableName, instantTime string) (Status, error) {
+	if _, err := m.Cluster.Confirm(ctx); err != nil {
+		return Status{}, err
+	}
+	return m.status(name{tableName, instantTime})
+}
+
+// List returns the unfinished transactions of one table, or of all, by table and time. The latest
+// lost ones follow, since each needs looking into; with finished, the latest of every outcome do.
+func (m *Manager) List(ctx context.Context, tableName string, finished bool) ([]Status, error) {
+	state, err := m.Cluster.Confirm(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tables := state.Tables()
+	if tableName != "" {
+		table, ok := state.Table(tableName)
+		if !ok {
+			return nil, fsm.NoTable(tableName)
+		}
+		tables = slices.Values([]*fsm.Table{table})
+	}
+	var list []Status
+	for table := range tables {
+		for _, t := range table.Transactions {
+			if !t.Phase.Finished() {
+				list = append(list, m.statusOf(table, t))
+			}
+		}
+	}
+	limit := len(list) + maxFinishedListed
+	for t := range state.Finished() {
+		if (!finished && t.Phase != fsm.Lost) || (tableName != "" && t.Table != tableName) {
+			continue
+		}
+		if table, ok := state.Table(t.Table); ok && table.Added == t.Added {
+			if list = append(list, m.statusOf(table, t)); len(list) == limit {
+				break
+			}
+		}
+	}
+	return list, nil
+}
