@@ -23,11 +23,12 @@ func (r Rollback) in(state timeline.Phase) timeline.Instant {
 }
 
 // NeedsRollback reports whether a transaction is on the timeline with nobody about to take it off.
-func (t *Table) NeedsRollback(ctx context.Context, instantTime string) (bool, error) {
-	if t.phase(instantTime, timeline.Commit) == 0 {
-		return false, nil
+func (t *Table) NeedsRollback(ctx context.Context, target Commit) (bool, error) {
+	phase := t.phase(target.Time, timeline.Commit)
+	if phase == 0 || (phase == timeline.Completed && target.Attempt == "") {
+		return false, nil // a commit that someone else completed is not ours to undo
 	}
-	rollbacks, err := t.rollbacksOf(ctx, instantTime)
+	rollbacks, err := t.rollbacksOf(ctx, target.Time)
 	return !slices.ContainsFunc(rollbacks, timeline.Instant.Pending), err
 }
 

@@ -201,7 +201,7 @@ func (s *staging) planRollback(t *fsm.Transaction) error {
 	if err := s.files.Refresh(s.ctx); err != nil {
 		return err
 	}
-	if needed, err := s.files.NeedsRollback(s.ctx, t.Time); !needed || err != nil {
+	if needed, err := s.files.NeedsRollback(s.ctx, commitOf(t)); !needed || err != nil {
 		return err
 	}
 	zone, err := publish.Zone(s.files.State.Properties, s.table.Access.Timezone)
