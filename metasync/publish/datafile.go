@@ -77,7 +77,7 @@ func checkPartition(partition string) error {
 		return errors.New("its partition path holds a control character or is not UTF-8: escape the value")
 	}
 	for segment := range strings.SplitSeq(partition, "/") {
-		if segment == "" || segment == "." || segment == ".." || strings.HasPrefix(segment, ".hoodie") {
+		if segment == "" || segment == "." || segment == ".." || strings.HasPrefix(strings.ToLower(segment), ".hoodie") {
 			return errors.New("its partition path must lead to a folder inside the table and outside .hoodie, with no empty, . or .. part")
 		}
 		if len(segment) > maxSegment {
