@@ -42,6 +42,16 @@ var kinds = map[api.Reason]error{
 	api.Reason_REASON_METASTORE:   ErrMetastore,
 	api.Reason_REASON_BUSY:        ErrBusy,
 	api.Reason_REASON_LIMIT:       ErrLimit,
+
+	api.Reason_REASON_NOT_WRITABLE:   ErrNotWritable,
+	api.Reason_REASON_IN_USE:         ErrInUse,
+	api.Reason_REASON_REUSED:         ErrReused,
+	api.Reason_REASON_NOT_HELD:       ErrLeaseLost,
+	api.Reason_REASON_NO_TRANSACTION: ErrNoTransaction,
+	api.Reason_REASON_CLOSED:         ErrTooLate,
+	api.Reason_REASON_ABORTED:        ErrAborted,
+	api.Reason_REASON_CONFLICT:       ErrConflict,
+	api.Reason_REASON_LOST:           ErrLost,
 }
 
 // Error is a failed call, in words for people.

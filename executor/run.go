@@ -38,7 +38,7 @@ func AtMost(handlers int) RunOption {
 // those that are now, and those to come. It calls it once per instant, through failovers, and
 // whichever states the instant passes through for as long as it stays on the timeline.
 // Every executor sees the same instants. One that an outside writer begins and completes between
-// two listings is never seen pending.
+// two listings is never seen pending. For an instant that Tideline began, [TransactionOf] gives the details.
 //
 // Run returns when ctx or the view ends, or with the first error of a handler. Before it
 // does, it cancels the other handlers and waits for them.
@@ -110,7 +110,7 @@ func (r *run) see(ctx context.Context, event Event) {
 	for _, instant := range event.Snapshot.Timeline.Pending() {
 		if r.jobs[instant.ID()] == nil && (len(r.actions) == 0 || slices.Contains(r.actions, instant.Action)) {
 			j := &job{instant: instant}
-			j.ctx, j.cancel = context.WithCancelCause(ctx)
+			j.ctx, j.cancel = context.WithCancelCause(event.Snapshot.withTransaction(ctx, instant))
 			r.jobs[instant.ID()], r.waiting = j, append(r.waiting, j)
 		}
 	}

@@ -13,6 +13,8 @@ type Snapshot struct {
 	Table string
 	timeline.Timeline
 	Stamp
+
+	transactions []Transaction // by time
 }
 
 // Stamp says how recent an answer is.
@@ -48,10 +50,14 @@ func stampOf(stamp *api.Stamp) Stamp {
 // snapshotOf assembles a snapshot from its pages.
 func snapshotOf(table string, stamp *api.Stamp, pages ...*api.Snapshot) *Snapshot {
 	var instants []timeline.Instant
+	var transactions []Transaction
 	for _, page := range pages {
 		instants = append(instants, api.Values(page.GetInstants())...)
+		for _, t := range page.GetTransactions() {
+			transactions = append(transactions, transactionOf(t))
+		}
 	}
-	return &Snapshot{Table: table, Timeline: timeline.New(instants), Stamp: stampOf(stamp)}
+	return &Snapshot{Table: table, Timeline: timeline.New(instants), Stamp: stampOf(stamp), transactions: transactions}
 }
 
 // advance returns the snapshot after some changes, which may be none, under a new stamp.
@@ -62,6 +68,7 @@ func (s *Snapshot) advance(stamp *api.Stamp, changes ...*api.Change) (*Snapshot,
 			return nil, fmt.Errorf("replica %s sent a change to revision %d of %q, which is at %d", stamp.GetReplica(), change.GetPrevious(), s.Table, next.Revision)
 		}
 		next.Timeline, next.Revision = next.Apply(change.Value()), change.GetRevision()
+		next.transactions = next.transactionsAfter(change.GetTransaction())
 	}
 	if next.Revision != stamp.GetCursor().GetRevision() {
 		return nil, fmt.Errorf("replica %s skipped from revision %d of %q to %d", stamp.GetReplica(), next.Revision, s.Table, stamp.GetCursor().GetRevision())

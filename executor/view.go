@@ -13,7 +13,8 @@ import (
 // fail: through an outage they give the last timeline, and its [Stamp] says how old that is.
 // A view never goes back to an earlier revision. It is safe for concurrent use.
 type View struct {
-	feed *feed
+	client *Client
+	feed   *feed
 	// ctx ends when the view is closed or its feed ends.
 	ctx   context.Context
 	close context.CancelCauseFunc
@@ -27,7 +28,7 @@ func (c *Client) View(ctx context.Context, table string) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &View{feed: f}
+	v := &View{client: c, feed: f}
 	v.ctx, v.close = context.WithCancelCause(f.ctx)
 	context.AfterFunc(v.ctx, func() { c.leaveFeed(f) })
 

@@ -77,7 +77,8 @@ func (l Lock) CheckHeld(token uint64) error {
 	return nil
 }
 
-func (l Lock) inUse() bool { return l.Holder != nil || len(l.Waiters) > 0 || l.Step != "" }
+// InUse reports whether anyone holds the lock or waits for it.
+func (l Lock) InUse() bool { return l.Holder != nil || len(l.Waiters) > 0 || l.Step != "" }
 
 // putLock stores a lock, and first grants it to the next waiter if it is free.
 func (u *update) putLock(lock Lock, now int64) Lock {
@@ -90,7 +91,7 @@ func (u *update) putLock(lock Lock, now int64) Lock {
 	if len(lock.Waiters) == 0 {
 		lock.Waiters = nil
 	}
-	if lock.inUse() {
+	if lock.InUse() {
 		u.locks = u.locks.with(lock.Location, lock)
 	} else {
 		u.locks = u.locks.without(lock.Location)
@@ -127,7 +128,7 @@ func (c AcquireLock) Check(s *State) (existing *Claim, found bool, err error) {
 	if rivals >= MaxWaiters {
 		return nil, false, Refuse(ErrLimit, "the lock on %s has its limit of %d waiters: `tideline locks` shows who holds it", c.Location, MaxWaiters)
 	}
-	if !lock.inUse() && s.locks.len() >= MaxLocks {
+	if !lock.InUse() && s.locks.len() >= MaxLocks {
 		return nil, false, Refuse(ErrLimit, "the cluster holds its limit of %d locks: `tideline locks` shows them", MaxLocks)
 	}
 	return nil, false, nil

@@ -50,7 +50,8 @@ func (u *update) retain(t *Transaction) {
 	for i, report := range t.Reports {
 		receipts[i] = &Report{Task: report.Task, Attempt: report.Attempt, Digest: report.Digest}
 	}
-	t.Reports, t.Weight, t.Checkpoint, t.Request.Purpose = receipts, 0, nil, ""
+	t.Reports, t.Weight = receipts, 0
+	t.Checkpoint, t.Request.Checkpoint, t.Request.Purpose = nil, nil, ""
 	t.Begin.Attempt, t.Commit.Attempt, t.Rollback.Attempt = "", "", ""
 
 	key := transactionKey(t.Added, t.Time)

@@ -82,7 +82,6 @@ func (c BeginTransaction) apply(u *update) (*Transaction, error) {
 		Table: c.Table, Added: table.Added, Time: c.Time, Request: c.Request, RequestDigest: c.Request.digest(),
 		Began: c.At, Phase: Beginning, Begin: Decision{Attempt: c.Attempt},
 	}
-	t.Request.Checkpoint = nil
 	t.setCheckpoint(c.Request.Checkpoint)
 	if err := u.decide(table, t, c.Token, c.Time); err != nil {
 		return nil, err

@@ -281,7 +281,7 @@ func (s *State) checkIdle(table *Table) error {
 			return Refuse(ErrInUse, "table %q has the %s transaction %s: commit or abort it first", table.Name, t.Phase, t.Time)
 		}
 	}
-	if s.Lock(table.Location).inUse() {
+	if s.Lock(table.Location).InUse() {
 		return Refuse(ErrInUse, "table %q is locked: `tideline locks` shows by whom, and `tideline unlock` revokes a grant", table.Name)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/tideline/tideline/fsm"
 	"github.com/tideline/tideline/metasync"
 	"github.com/tideline/tideline/node/internal/await"
+	"github.com/tideline/tideline/node/txn"
 )
 
 // Leader is this replica during one term as leader. Its calls fail once the term has ended.
@@ -25,6 +26,8 @@ type Leader struct {
 	pulses    *pulses
 	members   *membership
 	syncer    *metasync.Syncer
+
+	transactions *txn.Manager
 }
 
 func newLeader(ctx context.Context, n *Node, term uint64) *Leader {
@@ -38,6 +41,7 @@ func newLeader(ctx context.Context, n *Node, term uint64) *Leader {
 	}
 	l.members = newMembership(l)
 	l.syncer = metasync.New(n.config.Roots, mirror{l}, n.config.Sync)
+	l.transactions = newTransactions(l)
 	return l
 }
 
@@ -50,8 +54,10 @@ func (l *Leader) run() {
 			return
 		}
 	}
+	l.transactions.Start()
 	close(l.inOffice)
 	var work sync.WaitGroup
+	work.Go(l.transactions.Wait)
 	work.Go(l.members.run)
 	work.Go(func() { l.syncer.Run(l.ctx) })
 	work.Wait()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tideline/tideline/fsm"
 	"github.com/tideline/tideline/metasync"
+	"github.com/tideline/tideline/metasync/publish"
 	"github.com/tideline/tideline/metasync/store"
 	"github.com/tideline/tideline/node/datadir"
 	"github.com/tideline/tideline/timeline"
@@ -41,6 +42,11 @@ func (l *Leader) AddTable(ctx context.Context, name, location string, access fsm
 	listed, err := l.syncer.Read(ctx, resolved, progress)
 	if err != nil {
 		return nil, err
+	}
+	if access.Writable {
+		if _, err := publish.Zone(listed.Properties, access.Timezone); err != nil {
+			return nil, err
+		}
 	}
 	table, err := proposeListing(l, timeline.State{}.DiffTo(listed), listedAt, func(listing fsm.Listing) fsm.Command[*fsm.Table] {
 		add.Listing = listing

@@ -53,7 +53,7 @@ func (e *encodings) snapshot(table *fsm.Table) encodedSnapshot {
 
 func (e *encodings) change(table *fsm.Table, revision fsm.Revision) []byte {
 	if revision.Number != table.Revision {
-		return encodeChange(revision)
+		return encodeChange(table, revision)
 	}
 	return e.revisionOf(table).change()
 }
@@ -72,7 +72,7 @@ func (e *encodings) revisionOf(table *fsm.Table) *encodedRevision {
 		return snapshot
 	})
 	fresh.change = sync.OnceValue(func() []byte {
-		change := encodeChange(table.History[len(table.History)-1])
+		change := encodeChange(table, table.History[len(table.History)-1])
 		e.charge(table.Name, fresh, cap(change))
 		return change
 	})
@@ -113,6 +113,7 @@ func encodeSnapshot(table *fsm.Table) encodedSnapshot {
 		}
 		page.Instants = append(page.Instants, api.FromInstant(instant))
 	}
+	page.Transactions = transactionsOf(table)
 	endPage()
 
 	snapshot, start := encodedSnapshot{whole: whole}, 0
@@ -122,12 +123,14 @@ func encodeSnapshot(table *fsm.Table) encodedSnapshot {
 	return snapshot
 }
 
-func encodeChange(revision fsm.Revision) []byte {
+func encodeChange(table *fsm.Table, revision fsm.Revision) []byte {
 	return appendFields(nil, &api.WatchResponse{Change: &api.Change{
 		Revision: revision.Number,
 		Previous: revision.Previous,
 		Upserted: api.FromInstants(revision.Change.Upserted),
 		Removed:  api.FromInstants(revision.Change.Removed),
+
+		Transaction: fromTransactionChange(table, revision.Transaction),
 	}})
 }
 

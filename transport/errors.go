@@ -10,9 +10,11 @@ import (
 
 	"github.com/tideline/tideline/fsm"
 	"github.com/tideline/tideline/metasync"
+	"github.com/tideline/tideline/metasync/publish"
 	"github.com/tideline/tideline/metasync/store"
 	"github.com/tideline/tideline/metasync/store/contents"
 	"github.com/tideline/tideline/node"
+	"github.com/tideline/tideline/node/txn"
 	"github.com/tideline/tideline/transport/api"
 )
 
@@ -34,6 +36,18 @@ var reasons = []struct {
 	{store.ErrBadLocation, api.Reason_REASON_INVALID},
 	{fsm.ErrLimit, api.Reason_REASON_LIMIT},
 	{metasync.ErrTooLarge, api.Reason_REASON_LIMIT},
+	{txn.ErrPending, api.Reason_REASON_UNAVAILABLE},
+	{publish.ErrBadFile, api.Reason_REASON_INVALID},
+	{fsm.ErrMirrored, api.Reason_REASON_NOT_WRITABLE},
+	{publish.ErrRefused, api.Reason_REASON_NOT_WRITABLE},
+	{fsm.ErrInUse, api.Reason_REASON_IN_USE},
+	{fsm.ErrReused, api.Reason_REASON_REUSED},
+	{fsm.ErrNotHeld, api.Reason_REASON_NOT_HELD},
+	{fsm.ErrNoTransaction, api.Reason_REASON_NO_TRANSACTION},
+	{fsm.ErrClosed, api.Reason_REASON_CLOSED},
+	{fsm.ErrAborted, api.Reason_REASON_ABORTED},
+	{fsm.ErrConflict, api.Reason_REASON_CONFLICT},
+	{fsm.ErrLost, api.Reason_REASON_LOST},
 }
 
 // explain turns a handler's error into a status that carries an [api.Failure].

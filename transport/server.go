@@ -91,6 +91,8 @@ func (s *Server) newGRPCServer(forward forwarder, options ...grpc.ServerOption) 
 	api.RegisterClusterServiceServer(server, clusterService{server: s})
 	api.RegisterTableServiceServer(server, tableService{server: s})
 	api.RegisterTimelineServiceServer(server, timelineService{server: s})
+	api.RegisterTransactionServiceServer(server, transactionService{server: s})
+	api.RegisterLockServiceServer(server, lockService{})
 	return server
 }
 

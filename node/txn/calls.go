@@ -63,13 +63,13 @@ func (m *Manager) enter(ctx context.Context, n name) (table *fsm.Table, t *fsm.T
 }
 
 // Renew starts a transaction's lease anew, if it needs one. It fails if the transaction will never commit.
-func (m *Manager) Renew(ctx context.Context, tableName, instantTime string) (fsm.Phase, error) {
+func (m *Manager) Renew(ctx context.Context, tableName, instantTime string) (*fsm.Transaction, error) {
 	_, t, release, err := m.enter(ctx, name{tableName, instantTime})
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	release()
-	return t.Phase, t.Failure()
+	return t, t.Failure()
 }
 
 // Report records a task's staged files. The report that completes a transaction returns once it has committed.
@@ -83,7 +83,7 @@ func (m *Manager) Report(ctx context.Context, tableName, instantTime string, rep
 	command := fsm.ReportFiles{Table: tableName, Time: instantTime, Report: report}
 	found, err := command.Check(t)
 	if err == nil && !found {
-		t, err = m.record(ctx, table, command)
+		t, err = m.record(table, command)
 	}
 	if err != nil {
 		m.sweeper.schedule(tableName, sweepSoon) // the task's files may have come after the clearing up
@@ -95,7 +95,8 @@ func (m *Manager) Report(ctx context.Context, tableName, instantTime string, rep
 	return m.status(n)
 }
 
-func (m *Manager) record(ctx context.Context, table *fsm.Table, command fsm.ReportFiles) (*fsm.Transaction, error) {
+func (m *Manager) record(table *fsm.Table, command fsm.ReportFiles) (*fsm.Transaction, error) {
+	ctx := m.metered(m.term, name{command.Table, command.Time})
 	bad := m.files(table).CheckFiles(ctx, command.Time, dataFiles(&command.Report))
 	if bad == nil {
 		return propose(m, table.Location, command)
@@ -144,6 +145,7 @@ func (m *Manager) Commit(ctx context.Context, tableName, instantTime string, che
 		return Status{}, err
 	}
 	if t.Phase < fsm.Committing {
+		m.note(n, nil)
 		if err := m.decideCommit(ctx, table, n, checkpoint, token); err != nil {
 			m.note(n, err)
 			return Status{}, err
@@ -211,5 +213,5 @@ func (m *Manager) await(ctx context.Context, n name, ready func(*fsm.Transaction
 	case cause != nil:
 		return table, t, fsm.Refuse(ErrPending, "transaction %s is %s, and the leader keeps trying to finish that: %v", t.Time, t.Phase, cause)
 	}
-	return table, t, fsm.Refuse(ErrPending, "transaction %s is still %s; the table's lock %s", t.Time, t.Phase, m.describeHolder(m.Cluster.State().Lock(location)))
+	return table, t, fsm.Refuse(ErrPending, "transaction %s is still %s; the table's lock %s", t.Time, t.Phase, m.DescribeHolder(m.Cluster.State().Lock(location)))
 }

@@ -119,6 +119,7 @@ func (m *Manager) decideCommit(ctx context.Context, table *fsm.Table, n name, ch
 		if err := t.CheckClosing(checkpoint); err != nil || t.Phase >= fsm.Committing {
 			return err
 		}
+		s.ctx = m.metered(s.ctx, n)
 		switch err = s.commit(t, cmp.Or(t.Checkpoint, checkpoint)); {
 		case errors.Is(err, publish.ErrLost):
 			return m.abort(table, n, fsm.Undone, err, token)

@@ -11,6 +11,7 @@ import (
 	"github.com/tideline/tideline/metasync"
 	"github.com/tideline/tideline/metasync/crashpoint"
 	"github.com/tideline/tideline/metasync/publish"
+	"github.com/tideline/tideline/metasync/store"
 	"github.com/tideline/tideline/node/internal/await"
 )
 
@@ -19,6 +20,8 @@ const (
 	heartbeatInterval = 30 * time.Second
 	// lookInterval is how often a keeper looks at the replicated timeline for another writer's rollback.
 	lookInterval = time.Second
+	// stallTimeout is how long after its last storage call a step still counts as getting on.
+	stallTimeout = 2 * time.Second
 )
 
 // keeper sees one transaction through: it publishes what is decided, decides what is due, and
@@ -29,6 +32,7 @@ type keeper struct {
 
 	failures   atomic.Uint64 // counts the keeper's own
 	lastError  atomic.Pointer[error]
+	lastCall   atomic.Pointer[time.Time] // to storage, for this transaction
 	abortAsked atomic.Bool
 
 	// Only run uses these.
@@ -72,6 +76,25 @@ func (m *Manager) lastError(n name) error {
 		}
 	}
 	return nil
+}
+
+// metered notes the storage calls made under a context as progress of the transaction.
+func (m *Manager) metered(ctx context.Context, n name) context.Context {
+	k := m.keeperOf(n)
+	if k == nil {
+		return ctx
+	}
+	return store.WithMeter(ctx, func(store.Op) { k.lastCall.Store(new(time.Now())) })
+}
+
+// working tells a step that has many files to move from one that is stuck.
+func (m *Manager) working(n name) bool {
+	k := m.keeperOf(n)
+	if k == nil || m.lastError(n) != nil {
+		return false
+	}
+	lastCall := k.lastCall.Load()
+	return lastCall != nil && time.Since(*lastCall) < stallTimeout
 }
 
 func (k *keeper) run(inherited bool) {
@@ -191,7 +214,7 @@ func (k *keeper) finish(table *fsm.Table, t *fsm.Transaction) error {
 				return err
 			}
 		}
-		return publishStep(ctx, files, t)
+		return publishStep(k.metered(ctx, k.name), files, t)
 	})
 	if errors.Is(err, publish.ErrLost) {
 		return k.abort(table, k.name, fsm.Undone, err, 0)

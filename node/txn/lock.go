@@ -41,7 +41,7 @@ func (m *Manager) Locate(ctx context.Context, target Target) (string, error) {
 // the lock once the claim holds it, or after wait. It waits at most a third of the lease, so that
 // a caller who has gone is noticed, and one who is granted the lock has most of a lease left.
 func (m *Manager) Acquire(ctx context.Context, location string, claim fsm.Claim, wait time.Duration) (fsm.Lock, error) {
-	claim.TTL, claim.Since = cmp.Or(claim.TTL, DefaultLockTTL), m.millis()
+	claim.Since = m.millis()
 	if err := cmp.Or(checkRequestID(claim.ID), checkLabel("owner", claim.Owner), checkTTL(claim.TTL, MaxLockTTL)); err != nil {
 		return fsm.Lock{}, err
 	}
@@ -111,10 +111,9 @@ func (m *Manager) Release(location, id string) error {
 	return err
 }
 
-// Revoke refuses one grant any further renewal, and returns the lock.
-func (m *Manager) Revoke(location string, token uint64) (fsm.Lock, error) {
-	claim, err := propose(m, location, fsm.RevokeLock{Location: location, Token: token})
-	return fsm.Lock{Location: location, Holder: claim}, err
+// Revoke refuses one grant any further renewal, and returns its claim.
+func (m *Manager) Revoke(location string, token uint64) (*fsm.Claim, error) {
+	return propose(m, location, fsm.RevokeLock{Location: location, Token: token})
 }
 
 // LeaseLeft is how long a claim lasts unless it is renewed.
@@ -165,16 +164,20 @@ func (m *Manager) underLock(ctx context.Context, location, purpose string, token
 		lock, err = m.awaitGrant(ctx, location, claim.ID)
 	}
 	if errors.Is(err, ErrPending) {
-		return fsm.Refuse(ErrPending, "still waiting for the table's lock, which %s", m.describeHolder(lock))
+		return fsm.Refuse(ErrPending, "still waiting for the table's lock, which %s", m.DescribeHolder(lock))
 	} else if err != nil {
 		return err
 	}
 	return step(lock.Holder.Token)
 }
 
-func (m *Manager) describeHolder(lock fsm.Lock) string {
+// DescribeHolder returns words that follow "the lock".
+func (m *Manager) DescribeHolder(lock fsm.Lock) string {
+	if !lock.InUse() {
+		return "is free"
+	}
 	if lock.Step == "" && lock.Holder != nil {
-		return fmt.Sprintf("%q holds with token %d", lock.Holder.Owner, lock.Holder.Token)
+		return fmt.Sprintf("is held by %q with token %d", lock.Holder.Owner, lock.Holder.Token)
 	}
 	description := "is held while transaction " + lock.Step + " is published"
 	if table, ok := m.Cluster.State().TableAt(lock.Location); ok {

@@ -19,6 +19,8 @@ type Status struct {
 	LeaseLeft time.Duration
 	// LastError is what last held it up in this term, if anything.
 	LastError error
+	// Working means that the leader is busy with its files, and getting on.
+	Working bool
 }
 
 func (m *Manager) status(n name) (Status, error) {
@@ -32,7 +34,8 @@ func (m *Manager) status(n name) (Status, error) {
 func (m *Manager) statusOf(table *fsm.Table, t *fsm.Transaction) Status {
 	status := Status{Transaction: t, Of: table}
 	if !t.Phase.Finished() {
-		status.LastError = m.lastError(name{t.Table, t.Time})
+		n := name{t.Table, t.Time}
+		status.LastError, status.Working = m.lastError(n), m.working(n)
 	}
 	if t.Leased() {
 		status.LeaseLeft = m.leases.left(leaseKey{location: table.Location, time: t.Time})

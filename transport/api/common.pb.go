@@ -101,31 +101,67 @@ const (
 	Reason_REASON_BUSY Reason = 7
 	// The request goes past a stated limit.
 	Reason_REASON_LIMIT Reason = 8
+	// The table is mirrored, or a write could leave it wrong.
+	Reason_REASON_NOT_WRITABLE Reason = 20
+	// The table has a lock holder, a waiter or an open transaction.
+	Reason_REASON_IN_USE Reason = 21
+	// The request ID, or the attempt, already stands for something else.
+	Reason_REASON_REUSED Reason = 22
+	// The grant of the lock has ended.
+	Reason_REASON_NOT_HELD Reason = 23
+	// Tideline began no transaction at that time, or has forgotten it.
+	Reason_REASON_NO_TRANSACTION Reason = 24
+	// The report or the abort came too late.
+	Reason_REASON_CLOSED Reason = 25
+	// The transaction was aborted, or its lease ran out. It will never commit.
+	Reason_REASON_ABORTED Reason = 26
+	// The transaction was aborted, as its writer's checkpoint was not the expected one.
+	Reason_REASON_CONFLICT Reason = 27
+	// Another writer rolled the transaction back. It will never commit.
+	Reason_REASON_LOST Reason = 28
 )
 
 // Enum value maps for Reason.
 var (
 	Reason_name = map[int32]string{
-		0: "REASON_UNSPECIFIED",
-		1: "REASON_UNAVAILABLE",
-		2: "REASON_INVALID",
-		3: "REASON_NO_TABLE",
-		4: "REASON_NO_INSTANT",
-		5: "REASON_TAKEN",
-		6: "REASON_METASTORE",
-		7: "REASON_BUSY",
-		8: "REASON_LIMIT",
+		0:  "REASON_UNSPECIFIED",
+		1:  "REASON_UNAVAILABLE",
+		2:  "REASON_INVALID",
+		3:  "REASON_NO_TABLE",
+		4:  "REASON_NO_INSTANT",
+		5:  "REASON_TAKEN",
+		6:  "REASON_METASTORE",
+		7:  "REASON_BUSY",
+		8:  "REASON_LIMIT",
+		20: "REASON_NOT_WRITABLE",
+		21: "REASON_IN_USE",
+		22: "REASON_REUSED",
+		23: "REASON_NOT_HELD",
+		24: "REASON_NO_TRANSACTION",
+		25: "REASON_CLOSED",
+		26: "REASON_ABORTED",
+		27: "REASON_CONFLICT",
+		28: "REASON_LOST",
 	}
 	Reason_value = map[string]int32{
-		"REASON_UNSPECIFIED": 0,
-		"REASON_UNAVAILABLE": 1,
-		"REASON_INVALID":     2,
-		"REASON_NO_TABLE":    3,
-		"REASON_NO_INSTANT":  4,
-		"REASON_TAKEN":       5,
-		"REASON_METASTORE":   6,
-		"REASON_BUSY":        7,
-		"REASON_LIMIT":       8,
+		"REASON_UNSPECIFIED":    0,
+		"REASON_UNAVAILABLE":    1,
+		"REASON_INVALID":        2,
+		"REASON_NO_TABLE":       3,
+		"REASON_NO_INSTANT":     4,
+		"REASON_TAKEN":          5,
+		"REASON_METASTORE":      6,
+		"REASON_BUSY":           7,
+		"REASON_LIMIT":          8,
+		"REASON_NOT_WRITABLE":   20,
+		"REASON_IN_USE":         21,
+		"REASON_REUSED":         22,
+		"REASON_NOT_HELD":       23,
+		"REASON_NO_TRANSACTION": 24,
+		"REASON_CLOSED":         25,
+		"REASON_ABORTED":        26,
+		"REASON_CONFLICT":       27,
+		"REASON_LOST":           28,
 	}
 )
 
@@ -388,7 +424,7 @@ const file_tideline_v1_common_proto_rawDesc = "" +
 	"\x17CONSISTENCY_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11CONSISTENCY_FRESH\x10\x01\x12\x1c\n" +
 	"\x18CONSISTENCY_LINEARIZABLE\x10\x02\x12\x15\n" +
-	"\x11CONSISTENCY_LOCAL\x10\x03*\xc3\x01\n" +
+	"\x11CONSISTENCY_LOCAL\x10\x03*\xff\x02\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12REASON_UNAVAILABLE\x10\x01\x12\x12\n" +
@@ -398,7 +434,16 @@ const file_tideline_v1_common_proto_rawDesc = "" +
 	"\fREASON_TAKEN\x10\x05\x12\x14\n" +
 	"\x10REASON_METASTORE\x10\x06\x12\x0f\n" +
 	"\vREASON_BUSY\x10\a\x12\x10\n" +
-	"\fREASON_LIMIT\x10\b:F\n" +
+	"\fREASON_LIMIT\x10\b\x12\x17\n" +
+	"\x13REASON_NOT_WRITABLE\x10\x14\x12\x11\n" +
+	"\rREASON_IN_USE\x10\x15\x12\x11\n" +
+	"\rREASON_REUSED\x10\x16\x12\x13\n" +
+	"\x0fREASON_NOT_HELD\x10\x17\x12\x19\n" +
+	"\x15REASON_NO_TRANSACTION\x10\x18\x12\x11\n" +
+	"\rREASON_CLOSED\x10\x19\x12\x12\n" +
+	"\x0eREASON_ABORTED\x10\x1a\x12\x13\n" +
+	"\x0fREASON_CONFLICT\x10\x1b\x12\x0f\n" +
+	"\vREASON_LOST\x10\x1c:F\n" +
 	"\x0eruns_on_leader\x12\x1e.google.protobuf.MethodOptions\x18\xc2\xc0\x03 \x01(\bR\frunsOnLeaderBD\n" +
 	"\x0fio.tideline.apiP\x01Z/github.com/tideline/tideline/transport/apib\x06proto3"
 

@@ -160,7 +160,9 @@ func (x *Instant) GetModTime() int64 {
 type Snapshot struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In requested order.
-	Instants      []*Instant `protobuf:"bytes,1,rep,name=instants,proto3" json:"instants,omitempty"`
+	Instants []*Instant `protobuf:"bytes,1,rep,name=instants,proto3" json:"instants,omitempty"`
+	// Tideline's own that are unfinished or whose instant is still pending, by time. Only in the last page.
+	Transactions  []*Transaction `protobuf:"bytes,2,rep,name=transactions,proto3" json:"transactions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,7 +204,14 @@ func (x *Snapshot) GetInstants() []*Instant {
 	return nil
 }
 
-// The step from one revision to the next. It names no instant if only other files changed.
+func (x *Snapshot) GetTransactions() []*Transaction {
+	if x != nil {
+		return x.Transactions
+	}
+	return nil
+}
+
+// The step from one revision to the next. It names no instant if only other files, or a transaction, changed.
 type Change struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Revision uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
@@ -210,7 +219,9 @@ type Change struct {
 	// New or different instants. One may be in an earlier state than before.
 	Upserted []*Instant `protobuf:"bytes,3,rep,name=upserted,proto3" json:"upserted,omitempty"`
 	// Instants that were rolled back or archived, as they last were.
-	Removed       []*Instant `protobuf:"bytes,4,rep,name=removed,proto3" json:"removed,omitempty"`
+	Removed []*Instant `protobuf:"bytes,4,rep,name=removed,proto3" json:"removed,omitempty"`
+	// Set if it was a transaction that changed. Drop a finished one once its instant is not pending.
+	Transaction   *TransactionChange `protobuf:"bytes,5,opt,name=transaction,proto3" json:"transaction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -269,6 +280,13 @@ func (x *Change) GetUpserted() []*Instant {
 func (x *Change) GetRemoved() []*Instant {
 	if x != nil {
 		return x.Removed
+	}
+	return nil
+}
+
+func (x *Change) GetTransaction() *TransactionChange {
+	if x != nil {
+		return x.Transaction
 	}
 	return nil
 }
@@ -850,20 +868,22 @@ var File_tideline_v1_timeline_proto protoreflect.FileDescriptor
 
 const file_tideline_v1_timeline_proto_rawDesc = "" +
 	"\n" +
-	"\x1atideline/v1/timeline.proto\x12\vtideline.v1\x1a\x18tideline/v1/common.proto\"\xa3\x01\n" +
+	"\x1atideline/v1/timeline.proto\x12\vtideline.v1\x1a\x18tideline/v1/common.proto\x1a\x1dtideline/v1/transaction.proto\"\xa3\x01\n" +
 	"\aInstant\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\tR\x04time\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12(\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x12.tideline.v1.StateR\x05state\x12'\n" +
 	"\x0fcompletion_time\x18\x04 \x01(\tR\x0ecompletionTime\x12\x19\n" +
-	"\bmod_time\x18\x05 \x01(\x03R\amodTime\"<\n" +
+	"\bmod_time\x18\x05 \x01(\x03R\amodTime\"z\n" +
 	"\bSnapshot\x120\n" +
-	"\binstants\x18\x01 \x03(\v2\x14.tideline.v1.InstantR\binstants\"\xa2\x01\n" +
+	"\binstants\x18\x01 \x03(\v2\x14.tideline.v1.InstantR\binstants\x12<\n" +
+	"\ftransactions\x18\x02 \x03(\v2\x18.tideline.v1.TransactionR\ftransactions\"\xe4\x01\n" +
 	"\x06Change\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x1a\n" +
 	"\bprevious\x18\x02 \x01(\x04R\bprevious\x120\n" +
 	"\bupserted\x18\x03 \x03(\v2\x14.tideline.v1.InstantR\bupserted\x12.\n" +
-	"\aremoved\x18\x04 \x03(\v2\x14.tideline.v1.InstantR\aremoved\"\xbb\x01\n" +
+	"\aremoved\x18\x04 \x03(\v2\x14.tideline.v1.InstantR\aremoved\x12@\n" +
+	"\vtransaction\x18\x05 \x01(\v2\x1e.tideline.v1.TransactionChangeR\vtransaction\"\xbb\x01\n" +
 	"\x12GetTimelineRequest\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12:\n" +
 	"\vconsistency\x18\x02 \x01(\x0e2\x18.tideline.v1.ConsistencyR\vconsistency\x12.\n" +
@@ -942,41 +962,45 @@ var file_tideline_v1_timeline_proto_goTypes = []any{
 	(*VerifyRequest)(nil),       // 10: tideline.v1.VerifyRequest
 	(*VerifyResponse)(nil),      // 11: tideline.v1.VerifyResponse
 	(*Verdict)(nil),             // 12: tideline.v1.Verdict
-	(Consistency)(0),            // 13: tideline.v1.Consistency
-	(*Cursor)(nil),              // 14: tideline.v1.Cursor
-	(*Stamp)(nil),               // 15: tideline.v1.Stamp
+	(*Transaction)(nil),         // 13: tideline.v1.Transaction
+	(*TransactionChange)(nil),   // 14: tideline.v1.TransactionChange
+	(Consistency)(0),            // 15: tideline.v1.Consistency
+	(*Cursor)(nil),              // 16: tideline.v1.Cursor
+	(*Stamp)(nil),               // 17: tideline.v1.Stamp
 }
 var file_tideline_v1_timeline_proto_depIdxs = []int32{
 	0,  // 0: tideline.v1.Instant.state:type_name -> tideline.v1.State
 	1,  // 1: tideline.v1.Snapshot.instants:type_name -> tideline.v1.Instant
-	1,  // 2: tideline.v1.Change.upserted:type_name -> tideline.v1.Instant
-	1,  // 3: tideline.v1.Change.removed:type_name -> tideline.v1.Instant
-	13, // 4: tideline.v1.GetTimelineRequest.consistency:type_name -> tideline.v1.Consistency
-	14, // 5: tideline.v1.GetTimelineRequest.at_least:type_name -> tideline.v1.Cursor
-	15, // 6: tideline.v1.GetTimelineResponse.stamp:type_name -> tideline.v1.Stamp
-	2,  // 7: tideline.v1.GetTimelineResponse.snapshot:type_name -> tideline.v1.Snapshot
-	3,  // 8: tideline.v1.GetTimelineResponse.changes:type_name -> tideline.v1.Change
-	14, // 9: tideline.v1.WatchRequest.at_least:type_name -> tideline.v1.Cursor
-	15, // 10: tideline.v1.WatchResponse.stamp:type_name -> tideline.v1.Stamp
-	2,  // 11: tideline.v1.WatchResponse.snapshot:type_name -> tideline.v1.Snapshot
-	3,  // 12: tideline.v1.WatchResponse.change:type_name -> tideline.v1.Change
-	0,  // 13: tideline.v1.ReadInstantRequest.state:type_name -> tideline.v1.State
-	13, // 14: tideline.v1.ReadInstantRequest.consistency:type_name -> tideline.v1.Consistency
-	1,  // 15: tideline.v1.ReadInstantResponse.instant:type_name -> tideline.v1.Instant
-	12, // 16: tideline.v1.VerifyResponse.verdicts:type_name -> tideline.v1.Verdict
-	4,  // 17: tideline.v1.TimelineService.GetTimeline:input_type -> tideline.v1.GetTimelineRequest
-	6,  // 18: tideline.v1.TimelineService.Watch:input_type -> tideline.v1.WatchRequest
-	8,  // 19: tideline.v1.TimelineService.ReadInstant:input_type -> tideline.v1.ReadInstantRequest
-	10, // 20: tideline.v1.TimelineService.Verify:input_type -> tideline.v1.VerifyRequest
-	5,  // 21: tideline.v1.TimelineService.GetTimeline:output_type -> tideline.v1.GetTimelineResponse
-	7,  // 22: tideline.v1.TimelineService.Watch:output_type -> tideline.v1.WatchResponse
-	9,  // 23: tideline.v1.TimelineService.ReadInstant:output_type -> tideline.v1.ReadInstantResponse
-	11, // 24: tideline.v1.TimelineService.Verify:output_type -> tideline.v1.VerifyResponse
-	21, // [21:25] is the sub-list for method output_type
-	17, // [17:21] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	13, // 2: tideline.v1.Snapshot.transactions:type_name -> tideline.v1.Transaction
+	1,  // 3: tideline.v1.Change.upserted:type_name -> tideline.v1.Instant
+	1,  // 4: tideline.v1.Change.removed:type_name -> tideline.v1.Instant
+	14, // 5: tideline.v1.Change.transaction:type_name -> tideline.v1.TransactionChange
+	15, // 6: tideline.v1.GetTimelineRequest.consistency:type_name -> tideline.v1.Consistency
+	16, // 7: tideline.v1.GetTimelineRequest.at_least:type_name -> tideline.v1.Cursor
+	17, // 8: tideline.v1.GetTimelineResponse.stamp:type_name -> tideline.v1.Stamp
+	2,  // 9: tideline.v1.GetTimelineResponse.snapshot:type_name -> tideline.v1.Snapshot
+	3,  // 10: tideline.v1.GetTimelineResponse.changes:type_name -> tideline.v1.Change
+	16, // 11: tideline.v1.WatchRequest.at_least:type_name -> tideline.v1.Cursor
+	17, // 12: tideline.v1.WatchResponse.stamp:type_name -> tideline.v1.Stamp
+	2,  // 13: tideline.v1.WatchResponse.snapshot:type_name -> tideline.v1.Snapshot
+	3,  // 14: tideline.v1.WatchResponse.change:type_name -> tideline.v1.Change
+	0,  // 15: tideline.v1.ReadInstantRequest.state:type_name -> tideline.v1.State
+	15, // 16: tideline.v1.ReadInstantRequest.consistency:type_name -> tideline.v1.Consistency
+	1,  // 17: tideline.v1.ReadInstantResponse.instant:type_name -> tideline.v1.Instant
+	12, // 18: tideline.v1.VerifyResponse.verdicts:type_name -> tideline.v1.Verdict
+	4,  // 19: tideline.v1.TimelineService.GetTimeline:input_type -> tideline.v1.GetTimelineRequest
+	6,  // 20: tideline.v1.TimelineService.Watch:input_type -> tideline.v1.WatchRequest
+	8,  // 21: tideline.v1.TimelineService.ReadInstant:input_type -> tideline.v1.ReadInstantRequest
+	10, // 22: tideline.v1.TimelineService.Verify:input_type -> tideline.v1.VerifyRequest
+	5,  // 23: tideline.v1.TimelineService.GetTimeline:output_type -> tideline.v1.GetTimelineResponse
+	7,  // 24: tideline.v1.TimelineService.Watch:output_type -> tideline.v1.WatchResponse
+	9,  // 25: tideline.v1.TimelineService.ReadInstant:output_type -> tideline.v1.ReadInstantResponse
+	11, // 26: tideline.v1.TimelineService.Verify:output_type -> tideline.v1.VerifyResponse
+	23, // [23:27] is the sub-list for method output_type
+	19, // [19:23] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_tideline_v1_timeline_proto_init() }
@@ -985,6 +1009,7 @@ func file_tideline_v1_timeline_proto_init() {
 		return
 	}
 	file_tideline_v1_common_proto_init()
+	file_tideline_v1_transaction_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -1,0 +1,80 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/tideline/tideline/transport/api"
+)
+
+// errNoLeaseNeeded ends the renewals, and leaves the lease's context alive.
+var errNoLeaseNeeded = errors.New("no lease is needed any more")
+
+// lease renews itself. It counts as lost one ttl after the last acknowledged renewal was sent,
+// which is before any leader can think so.
+type lease struct {
+	what     string
+	ttl      time.Duration
+	interval time.Duration
+	renew    func(context.Context) error
+}
+
+// keep returns a context that ends with the lease. sent is when the call that started the lease was.
+func (l lease) keep(ctx context.Context, c *Client, sent time.Time) (context.Context, context.CancelCauseFunc) {
+	ctx, end := context.WithCancelCause(ctx)
+	unlink := context.AfterFunc(c.ctx, func() { end(ErrClosed) })
+	expiry := time.AfterFunc(time.Until(sent.Add(l.ttl)), func() {
+		end(&Error{Kind: ErrLeaseLost, Message: fmt.Sprintf("%s is lost: the cluster did not renew its lease within %v", l.what, l.ttl)})
+	})
+	go func() {
+		defer unlink()
+		defer expiry.Stop()
+		for next := sent.Add(l.interval); ; {
+			select {
+			case <-time.After(time.Until(next)):
+			case <-ctx.Done():
+				return
+			}
+			sent := time.Now()
+			switch err := l.renew(ctx); {
+			case err == nil:
+				expiry.Reset(time.Until(sent.Add(l.ttl)))
+			case errors.Is(err, errNoLeaseNeeded):
+				return
+			case !errors.Is(err, ErrUnavailable) && !errors.Is(err, ErrBusy):
+				end(err)
+				return
+			}
+			next = sent.Add(l.interval)
+		}
+	}()
+	return ctx, end
+}
+
+// KeepAlive renews a transaction's lease until stop is called. The context ends if the transaction
+// is aborted or lost, or if the lease cannot be renewed in time; [context.Cause] says which.
+func (c *Client) KeepAlive(ctx context.Context, t Transaction) (alive context.Context, stop context.CancelFunc) {
+	request := &api.RenewTransactionRequest{Table: t.Table, Time: t.Time}
+	renew := func(ctx context.Context) error {
+		reply, err := invoke(ctx, c, api.NewTransactionServiceClient, api.TransactionServiceClient.RenewTransaction, request)
+		if err == nil && !reply.GetLeased() {
+			return errNoLeaseNeeded
+		}
+		return err
+	}
+	// The lease may be old, as it is for a task that has just restarted, so the first renewal is due at once.
+	interval := t.TTL / 4
+	alive, end := lease{what: "transaction " + t.Time, ttl: t.TTL, interval: interval, renew: renew}.keep(ctx, c, time.Now().Add(-interval))
+	return alive, func() { end(nil) }
+}
+
+// thisProcess is the default owner of locks and transactions.
+var thisProcess = sync.OnceValue(func() string {
+	host, _ := os.Hostname()
+	return api.Text(fmt.Sprintf("%.40s[%d]@%.64s", filepath.Base(os.Args[0]), os.Getpid(), host))
+})
