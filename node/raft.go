@@ -13,6 +13,9 @@ import (
 	"github.com/hashicorp/raft"
 )
 
+// DefaultSnapshotEntries is how many log entries pass between snapshots, and are kept after one.
+const DefaultSnapshotEntries = 8192
+
 const (
 	// electionTimeout is the silence after which a follower may stand. A dead leader is replaced
 	// after about twice this.
@@ -21,9 +24,9 @@ const (
 	callTimeout = 5 * time.Second
 	// maxProposals bounds the commands in flight. The log that trails a snapshot must be far
 	// longer, or a follower can be sent the same snapshot for ever (hashicorp/raft#697).
-	maxProposals           = 1024
-	defaultSnapshotEntries = 8192
-	cachedEntries          = 512
+	maxProposals = 1024
+
+	cachedEntries = 512
 )
 
 func (n *Node) startRaft() error {
@@ -39,7 +42,7 @@ func (n *Node) startRaft() error {
 	config.BatchApplyCh = true
 	config.MaxAppendEntries = 256
 	config.SnapshotInterval = time.Second
-	config.SnapshotThreshold = cmp.Or(n.config.SnapshotEntries, defaultSnapshotEntries)
+	config.SnapshotThreshold = cmp.Or(n.config.SnapshotEntries, DefaultSnapshotEntries)
 	config.TrailingLogs = config.SnapshotThreshold
 	config.ShutdownOnRemove = false
 

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tideline/tideline/executor"
+)
+
+const defaultAddress = "127.0.0.1:7410"
+
+// session is what a client command works with.
+type session struct {
+	*executor.Client
+	printer
+	endpoints []string
+	timeout   time.Duration
+}
+
+// clientCommand gives a command the client flags, and a session to run in.
+func clientCommand(command *cobra.Command, run func(ctx context.Context, s *session, args []string) error) *cobra.Command {
+	s := new(session)
+	flags := command.Flags()
+	flags.StringSliceVar(&s.endpoints, "endpoints", []string{defaultAddress}, "replicas to ask, as `HOST:PORT,...`; one is enough")
+	flags.DurationVar(&s.timeout, "timeout", executor.DefaultTimeout, "how long a call may take, with its retries")
+	s.addFlag(command)
+
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		s.out, s.notices = command.OutOrStdout(), command.ErrOrStderr()
+		if s.Client, err = executor.New(s.endpoints, executor.WithTimeout(s.timeout)); err != nil {
+			return usageError{err}
+		}
+		defer s.Close()
+		return run(command.Context(), s, args)
+	}
+	return command
+}
+
+func consistencyFlag(command *cobra.Command, level *executor.Consistency, defaultLevel executor.Consistency) {
+	command.Flags().Var(newChoice(level, "LEVEL", defaultLevel.String(), executor.ParseConsistency),
+		"consistency", "how recent the answer must be: fresh, linearizable or local")
+}
+
+// absolute resolves a relative path here, as a server has another working folder. It leaves URLs alone.
+func absolute(location string) (string, error) {
+	if strings.TrimSpace(location) == "" {
+		return "", usagef("a location cannot be empty")
+	}
+	if strings.Contains(location, ":/") {
+		return location, nil
+	}
+	return filepath.Abs(location)
+}

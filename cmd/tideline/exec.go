@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tideline/tideline/executor"
+	"github.com/tideline/tideline/timeline"
+)
+
+func newExecCommand() *cobra.Command {
+	var actions []string
+	var parallel int
+	command := clientCommand(&cobra.Command{
+		Use:   "exec NAME -- COMMAND...",
+		Short: "Run a command for each pending instant",
+		Long: `Run COMMAND once for each pending instant, with TIDELINE_TABLE, TIDELINE_INSTANT and
+TIDELINE_ACTION set, until interrupted.
+
+When its instant completes or is rolled back, a command that is still running gets SIGTERM, and
+SIGKILL five seconds later. A command that fails is reported, and not run again.`,
+		Example: `  tideline exec trips --action compaction -- sh -c 'compact.sh "$TIDELINE_INSTANT"'`,
+		Args:    nameThenCommand,
+	}, func(ctx context.Context, s *session, args []string) error {
+		options, err := runOptions(actions, parallel)
+		if err != nil {
+			return err
+		}
+		table, argv := args[0], args[1:]
+		if _, err := exec.LookPath(argv[0]); err != nil {
+			return fmt.Errorf("cannot run the command: %w", err)
+		}
+		view, err := s.View(ctx, table)
+		if err != nil {
+			return untilInterrupted(ctx, err)
+		}
+		s.notice("Running %s for each pending instant of %s.", argv[0], table)
+		return untilInterrupted(ctx, view.Run(ctx, func(ctx context.Context, instant timeline.Instant) error {
+			err := s.runChild(ctx, argv, "TIDELINE_TABLE="+table, "TIDELINE_INSTANT="+instant.Time, "TIDELINE_ACTION="+string(instant.Action))
+			if err != nil && ctx.Err() != nil {
+				s.notice("Stopped the command for %s: %v", instant.Time, context.Cause(ctx))
+			} else if err != nil {
+				s.notice("The command for %s failed: %v", instant.Time, err)
+			}
+			return nil
+		}, options...))
+	})
+	command.Flags().StringSliceVar(&actions, "action", nil, "run only for these `ACTIONS`, such as commit,compaction")
+	command.Flags().IntVar(&parallel, "parallel", 8, "how many commands may run at once")
+	return command
+}
+
+func runOptions(actionNames []string, parallel int) ([]executor.RunOption, error) {
+	if parallel < 1 {
+		return nil, usagef("--parallel must be at least 1")
+	}
+	options := []executor.RunOption{executor.AtMost(parallel)}
+	for _, name := range actionNames {
+		action, err := timeline.ParseAction(strings.TrimSpace(name))
+		if err != nil {
+			return nil, usageError{err}
+		}
+		options = append(options, executor.OnlyActions(action))
+	}
+	return options, nil
+}

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tideline/tideline/executor"
+	"github.com/tideline/tideline/metasync/store/drivers"
+	"github.com/tideline/tideline/node"
+	"github.com/tideline/tideline/transport"
+)
+
+var label = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
+
+type serveOptions struct {
+	listen   transport.Listen
+	config   node.Config
+	roots    []string
+	logLevel slog.Level
+	// tethered replicas stop when their standard input closes, so none outlives the process that started it.
+	tethered bool
+}
+
+func newServeCommand() *cobra.Command {
+	var o serveOptions
+	command := &cobra.Command{
+		Use:   "serve --name NAME --data-dir FOLDER --root LOCATION...",
+		Short: "Run a replica",
+		Long: `Run a replica: gRPC on the port of --listen, Raft on the next, and HTTP on the one after.
+
+A replica keeps the same flags for life. It founds its cluster together with the other --peers,
+restarts into it, and joins it again if its data folder is lost. SIGTERM hands over leadership
+before it stops.`,
+		Example: `  tideline serve --name a --listen 127.0.0.1:7410 --data-dir /var/lib/tideline \
+    --root /data/lake --peers 127.0.0.1:7410,127.0.0.1:7420,127.0.0.1:7430`,
+		Args: exactly(),
+		RunE: func(command *cobra.Command, _ []string) error { return o.serve(command) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&o.config.Name, "name", "", "this replica's `NAME`, unique in its cluster")
+	flags.StringVar(&o.listen.Address, "listen", defaultAddress, "the `HOST:PORT` for clients; the next two ports are used too")
+	flags.StringVar(&o.config.DataDir, "data-dir", "", "the `FOLDER` for this replica's log and snapshots")
+	flags.StringArrayVar(&o.roots, "root", nil, "a `LOCATION` that tables may lie under; repeat it for more")
+	flags.StringSliceVar(&o.config.Peers, "peers", nil, "the founding replicas, as `HOST:PORT,...`; without it, a cluster of one")
+	flags.StringVar(&o.config.Zone, "zone", "", "the `ZONE` that this replica runs in")
+	flags.BoolVar(&o.listen.Insecure, "insecure", false, "allow an address other than loopback, with no TLS or authentication")
+	flags.Uint64Var(&o.config.SnapshotEntries, "snapshot-entries", node.DefaultSnapshotEntries, "log entries between snapshots, and kept after one")
+	flags.Var(newChoice(&o.logLevel, "LEVEL", "info", parseLogLevel), "log-level", "debug, info, warn or error")
+	flags.BoolVar(&o.tethered, "tethered", false, "stop when standard input closes")
+	cobra.CheckErr(errors.Join(
+		flags.MarkHidden("tethered"),
+		command.MarkFlagRequired("name"), command.MarkFlagRequired("data-dir"), command.MarkFlagRequired("root"),
+	))
+	return command
+}
+
+func parseLogLevel(name string) (level slog.Level, err error) {
+	err = level.UnmarshalText([]byte(name))
+	return level, err
+}
+
+func (o *serveOptions) serve(command *cobra.Command) error {
+	ctx, stop := context.WithCancel(command.Context())
+	defer stop()
+	if err := o.check(); err != nil {
+		return err
+	}
+	if o.tethered {
+		go func() {
+			_, _ = io.Copy(io.Discard, command.InOrStdin()) // however it ends, the parent is gone
+			stop()
+		}()
+	}
+	roots, err := drivers.Open(ctx, o.roots)
+	if err != nil {
+		return err
+	}
+	defer roots.Close()
+	log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: o.logLevel}))
+	o.config.Roots, o.config.Logger = roots, log
+
+	server, err := transport.Start(o.listen, o.config)
+	if err != nil {
+		return err
+	}
+	log.Info("serving", "name", o.config.Name, "address", o.config.Address, "member", server.Node().Self().ID, "version", version())
+	select {
+	case <-ctx.Done():
+		log.Info("stopping")
+		return server.Close()
+	case <-server.Node().Done():
+		_ = server.Close() // the fault is what the operator needs to hear
+		return server.Node().Err()
+	}
+}
+
+// check refuses wrong flags, and puts the others in canonical form.
+func (o *serveOptions) check() (err error) {
+	if !label.MatchString(o.config.Name) || (o.config.Zone != "" && !label.MatchString(o.config.Zone)) {
+		return usagef("--name and --zone take up to 63 ASCII letters, digits and _ . -, and start with a letter or digit")
+	}
+	if o.config.DataDir == "" {
+		return usagef("--data-dir cannot be empty")
+	}
+	if host, _, err := net.SplitHostPort(o.listen.Address); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		return usagef("--listen %s is no loopback address, and does not say where peers can reach this replica: name one of this machine's addresses, with --insecure", o.listen.Address)
+	}
+	own, err := executor.ParseEndpoints([]string{o.listen.Address})
+	if err != nil {
+		return usagef("--listen: %w", err)
+	}
+	o.listen.Address, o.config.Address = own[0], own[0]
+	if slices.ContainsFunc(o.config.Peers, func(peer string) bool { return strings.TrimSpace(peer) != "" }) {
+		if o.config.Peers, err = executor.ParseEndpoints(o.config.Peers); err != nil {
+			return usagef("--peers: %w", err)
+		}
+	}
+	for i, root := range o.roots {
+		if o.roots[i], err = absolute(root); err != nil {
+			return err
+		}
+	}
+	return nil
+}
