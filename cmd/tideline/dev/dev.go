@@ -93,7 +93,7 @@ func (c *cluster) demonstrate(ctx context.Context) error {
 	for _, r := range c.replicas[:2] {
 		c.group.Go(func() error { return c.execute(ctx, r, tables) })
 	}
-	c.Say("In another terminal, try: %s timeline %s --endpoints %s", os.Args[0], tables[0], c.Address)
+	c.Say("In another terminal, try: %s timeline %s --endpoints %s", os.Args[0], tables[0], strings.Join(c.addresses(), ","))
 	return c.announceLeaders(ctx, client)
 }
 
