@@ -70,7 +70,7 @@ func Start(listen Listen, config node.Config) (*Server, error) {
 	reflection.Register(s.clients)
 	s.peers = s.newGRPCServer(forwarder{node: replica}, grpc.MaxRecvMsgSize(api.MaxMessageBytes))
 	api.RegisterPeerServiceServer(s.peers, peer.Service{Node: replica})
-	s.web = &http.Server{Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second}
+	s.web = &http.Server{Handler: s.webHandler(), ReadHeaderTimeout: 10 * time.Second}
 
 	// These return only when they are stopped: a listener retries what it can.
 	s.serving.Go(func() { _ = s.clients.Serve(ports.clients) })

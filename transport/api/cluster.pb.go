@@ -466,10 +466,10 @@ const file_tideline_v1_cluster_proto_rawDesc = "" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_LEADER\x10\x01\x12\x11\n" +
 	"\rROLE_FOLLOWER\x10\x02\x12\x0f\n" +
-	"\vROLE_READER\x10\x032\x96\x01\n" +
-	"\x0eClusterService\x12;\n" +
-	"\x04Ping\x12\x18.tideline.v1.PingRequest\x1a\x19.tideline.v1.PingResponse\x12G\n" +
-	"\x06Status\x12\x1a.tideline.v1.StatusRequest\x1a\x1b.tideline.v1.StatusResponse\"\x04\x90\x84\x1c\x01BD\n" +
+	"\vROLE_READER\x10\x032\xa8\x01\n" +
+	"\x0eClusterService\x12E\n" +
+	"\x04Ping\x12\x18.tideline.v1.PingRequest\x1a\x19.tideline.v1.PingResponse\"\b\x9a\x84\x1c\x04\b\x01(\x01\x12O\n" +
+	"\x06Status\x12\x1a.tideline.v1.StatusRequest\x1a\x1b.tideline.v1.StatusResponse\"\f\x90\x84\x1c\x01\x9a\x84\x1c\x04\b\x01(\x01BD\n" +
 	"\x0fio.tideline.apiP\x01Z/github.com/tideline/tideline/transport/apib\x06proto3"
 
 var (

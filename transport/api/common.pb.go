@@ -24,6 +24,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Each role may do all that the ones before it may.
+type AccessRole int32
+
+const (
+	AccessRole_ACCESS_ROLE_UNSPECIFIED AccessRole = 0
+	AccessRole_ACCESS_ROLE_READER      AccessRole = 1
+	AccessRole_ACCESS_ROLE_WRITER      AccessRole = 2
+	AccessRole_ACCESS_ROLE_ADMIN       AccessRole = 3
+)
+
+// Enum value maps for AccessRole.
+var (
+	AccessRole_name = map[int32]string{
+		0: "ACCESS_ROLE_UNSPECIFIED",
+		1: "ACCESS_ROLE_READER",
+		2: "ACCESS_ROLE_WRITER",
+		3: "ACCESS_ROLE_ADMIN",
+	}
+	AccessRole_value = map[string]int32{
+		"ACCESS_ROLE_UNSPECIFIED": 0,
+		"ACCESS_ROLE_READER":      1,
+		"ACCESS_ROLE_WRITER":      2,
+		"ACCESS_ROLE_ADMIN":       3,
+	}
+)
+
+func (x AccessRole) Enum() *AccessRole {
+	p := new(AccessRole)
+	*p = x
+	return p
+}
+
+func (x AccessRole) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (AccessRole) Descriptor() protoreflect.EnumDescriptor {
+	return file_tideline_v1_common_proto_enumTypes[0].Descriptor()
+}
+
+func (AccessRole) Type() protoreflect.EnumType {
+	return &file_tideline_v1_common_proto_enumTypes[0]
+}
+
+func (x AccessRole) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use AccessRole.Descriptor instead.
+func (AccessRole) EnumDescriptor() ([]byte, []int) {
+	return file_tideline_v1_common_proto_rawDescGZIP(), []int{0}
+}
+
 // How recent a read must be. A level is never lowered: a read that cannot meet it fails.
 type Consistency int32
 
@@ -65,11 +118,11 @@ func (x Consistency) String() string {
 }
 
 func (Consistency) Descriptor() protoreflect.EnumDescriptor {
-	return file_tideline_v1_common_proto_enumTypes[0].Descriptor()
+	return file_tideline_v1_common_proto_enumTypes[1].Descriptor()
 }
 
 func (Consistency) Type() protoreflect.EnumType {
-	return &file_tideline_v1_common_proto_enumTypes[0]
+	return &file_tideline_v1_common_proto_enumTypes[1]
 }
 
 func (x Consistency) Number() protoreflect.EnumNumber {
@@ -78,7 +131,7 @@ func (x Consistency) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Consistency.Descriptor instead.
 func (Consistency) EnumDescriptor() ([]byte, []int) {
-	return file_tideline_v1_common_proto_rawDescGZIP(), []int{0}
+	return file_tideline_v1_common_proto_rawDescGZIP(), []int{1}
 }
 
 // Why a call failed.
@@ -97,10 +150,14 @@ const (
 	Reason_REASON_TAKEN Reason = 5
 	// The metastore could not be read, or holds no table that Tideline can read.
 	Reason_REASON_METASTORE Reason = 6
-	// The request budget is spent, or the metastore is throttling.
+	// The request budget is spent, the metastore is throttling, or this client calls too much.
 	Reason_REASON_BUSY Reason = 7
 	// The request goes past a stated limit.
 	Reason_REASON_LIMIT Reason = 8
+	// The call carries no credentials, or ones that the cluster does not know.
+	Reason_REASON_UNAUTHENTICATED Reason = 15
+	// The caller's role is too low, or is for other tables.
+	Reason_REASON_DENIED Reason = 16
 	// The table is mirrored, or a write could leave it wrong.
 	Reason_REASON_NOT_WRITABLE Reason = 20
 	// The table has a lock holder, a waiter or an open transaction.
@@ -133,6 +190,8 @@ var (
 		6:  "REASON_METASTORE",
 		7:  "REASON_BUSY",
 		8:  "REASON_LIMIT",
+		15: "REASON_UNAUTHENTICATED",
+		16: "REASON_DENIED",
 		20: "REASON_NOT_WRITABLE",
 		21: "REASON_IN_USE",
 		22: "REASON_REUSED",
@@ -144,24 +203,26 @@ var (
 		28: "REASON_LOST",
 	}
 	Reason_value = map[string]int32{
-		"REASON_UNSPECIFIED":    0,
-		"REASON_UNAVAILABLE":    1,
-		"REASON_INVALID":        2,
-		"REASON_NO_TABLE":       3,
-		"REASON_NO_INSTANT":     4,
-		"REASON_TAKEN":          5,
-		"REASON_METASTORE":      6,
-		"REASON_BUSY":           7,
-		"REASON_LIMIT":          8,
-		"REASON_NOT_WRITABLE":   20,
-		"REASON_IN_USE":         21,
-		"REASON_REUSED":         22,
-		"REASON_NOT_HELD":       23,
-		"REASON_NO_TRANSACTION": 24,
-		"REASON_CLOSED":         25,
-		"REASON_ABORTED":        26,
-		"REASON_CONFLICT":       27,
-		"REASON_LOST":           28,
+		"REASON_UNSPECIFIED":     0,
+		"REASON_UNAVAILABLE":     1,
+		"REASON_INVALID":         2,
+		"REASON_NO_TABLE":        3,
+		"REASON_NO_INSTANT":      4,
+		"REASON_TAKEN":           5,
+		"REASON_METASTORE":       6,
+		"REASON_BUSY":            7,
+		"REASON_LIMIT":           8,
+		"REASON_UNAUTHENTICATED": 15,
+		"REASON_DENIED":          16,
+		"REASON_NOT_WRITABLE":    20,
+		"REASON_IN_USE":          21,
+		"REASON_REUSED":          22,
+		"REASON_NOT_HELD":        23,
+		"REASON_NO_TRANSACTION":  24,
+		"REASON_CLOSED":          25,
+		"REASON_ABORTED":         26,
+		"REASON_CONFLICT":        27,
+		"REASON_LOST":            28,
 	}
 )
 
@@ -176,11 +237,11 @@ func (x Reason) String() string {
 }
 
 func (Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_tideline_v1_common_proto_enumTypes[1].Descriptor()
+	return file_tideline_v1_common_proto_enumTypes[2].Descriptor()
 }
 
 func (Reason) Type() protoreflect.EnumType {
-	return &file_tideline_v1_common_proto_enumTypes[1]
+	return &file_tideline_v1_common_proto_enumTypes[2]
 }
 
 func (x Reason) Number() protoreflect.EnumNumber {
@@ -189,7 +250,91 @@ func (x Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Reason.Descriptor instead.
 func (Reason) EnumDescriptor() ([]byte, []int) {
-	return file_tideline_v1_common_proto_rawDescGZIP(), []int{1}
+	return file_tideline_v1_common_proto_rawDescGZIP(), []int{2}
+}
+
+// What a call needs of its caller. A caller that is limited to some tables may make it only if
+// table, location, lists or tableless shows that the call stays within them.
+// A path is field names joined by dots.
+type Access struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Role  AccessRole             `protobuf:"varint,1,opt,name=role,proto3,enum=tideline.v1.AccessRole" json:"role,omitempty"`
+	// The path of the request's field that names a table.
+	Table string `protobuf:"bytes,2,opt,name=table,proto3" json:"table,omitempty"`
+	// The path of the request's field that holds a table's location.
+	Location string `protobuf:"bytes,3,opt,name=location,proto3" json:"location,omitempty"`
+	// The path, through a repeated field of the reply, of each item's table name.
+	// Items of other tables are left out.
+	Lists string `protobuf:"bytes,4,opt,name=lists,proto3" json:"lists,omitempty"`
+	// The call neither reads nor changes any table, nor the cluster.
+	Tableless     bool `protobuf:"varint,5,opt,name=tableless,proto3" json:"tableless,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Access) Reset() {
+	*x = Access{}
+	mi := &file_tideline_v1_common_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Access) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Access) ProtoMessage() {}
+
+func (x *Access) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_common_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Access.ProtoReflect.Descriptor instead.
+func (*Access) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_common_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Access) GetRole() AccessRole {
+	if x != nil {
+		return x.Role
+	}
+	return AccessRole_ACCESS_ROLE_UNSPECIFIED
+}
+
+func (x *Access) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *Access) GetLocation() string {
+	if x != nil {
+		return x.Location
+	}
+	return ""
+}
+
+func (x *Access) GetLists() string {
+	if x != nil {
+		return x.Lists
+	}
+	return ""
+}
+
+func (x *Access) GetTableless() bool {
+	if x != nil {
+		return x.Tableless
+	}
+	return false
 }
 
 // A point in a table's history, which means the same on every replica.
@@ -205,7 +350,7 @@ type Cursor struct {
 
 func (x *Cursor) Reset() {
 	*x = Cursor{}
-	mi := &file_tideline_v1_common_proto_msgTypes[0]
+	mi := &file_tideline_v1_common_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -217,7 +362,7 @@ func (x *Cursor) String() string {
 func (*Cursor) ProtoMessage() {}
 
 func (x *Cursor) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_common_proto_msgTypes[0]
+	mi := &file_tideline_v1_common_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -230,7 +375,7 @@ func (x *Cursor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cursor.ProtoReflect.Descriptor instead.
 func (*Cursor) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_common_proto_rawDescGZIP(), []int{0}
+	return file_tideline_v1_common_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Cursor) GetEpoch() string {
@@ -265,7 +410,7 @@ type Stamp struct {
 
 func (x *Stamp) Reset() {
 	*x = Stamp{}
-	mi := &file_tideline_v1_common_proto_msgTypes[1]
+	mi := &file_tideline_v1_common_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -277,7 +422,7 @@ func (x *Stamp) String() string {
 func (*Stamp) ProtoMessage() {}
 
 func (x *Stamp) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_common_proto_msgTypes[1]
+	mi := &file_tideline_v1_common_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -290,7 +435,7 @@ func (x *Stamp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stamp.ProtoReflect.Descriptor instead.
 func (*Stamp) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_common_proto_rawDescGZIP(), []int{1}
+	return file_tideline_v1_common_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Stamp) GetCursor() *Cursor {
@@ -340,7 +485,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_tideline_v1_common_proto_msgTypes[2]
+	mi := &file_tideline_v1_common_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -352,7 +497,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_common_proto_msgTypes[2]
+	mi := &file_tideline_v1_common_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -365,7 +510,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_common_proto_rawDescGZIP(), []int{2}
+	return file_tideline_v1_common_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Failure) GetReason() Reason {
@@ -391,6 +536,14 @@ var file_tideline_v1_common_proto_extTypes = []protoimpl.ExtensionInfo{
 		Tag:           "varint,57410,opt,name=runs_on_leader",
 		Filename:      "tideline/v1/common.proto",
 	},
+	{
+		ExtendedType:  (*descriptorpb.MethodOptions)(nil),
+		ExtensionType: (*Access)(nil),
+		Field:         57411,
+		Name:          "tideline.v1.access",
+		Tag:           "bytes,57411,opt,name=access",
+		Filename:      "tideline/v1/common.proto",
+	},
 }
 
 // Extension fields to descriptorpb.MethodOptions.
@@ -399,13 +552,23 @@ var (
 	//
 	// optional bool runs_on_leader = 57410;
 	E_RunsOnLeader = &file_tideline_v1_common_proto_extTypes[0]
+	// Who may make the call. Without it, only an admin of every table may.
+	//
+	// optional tideline.v1.Access access = 57411;
+	E_Access = &file_tideline_v1_common_proto_extTypes[1]
 )
 
 var File_tideline_v1_common_proto protoreflect.FileDescriptor
 
 const file_tideline_v1_common_proto_rawDesc = "" +
 	"\n" +
-	"\x18tideline/v1/common.proto\x12\vtideline.v1\x1a google/protobuf/descriptor.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\":\n" +
+	"\x18tideline/v1/common.proto\x12\vtideline.v1\x1a google/protobuf/descriptor.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9b\x01\n" +
+	"\x06Access\x12+\n" +
+	"\x04role\x18\x01 \x01(\x0e2\x17.tideline.v1.AccessRoleR\x04role\x12\x14\n" +
+	"\x05table\x18\x02 \x01(\tR\x05table\x12\x1a\n" +
+	"\blocation\x18\x03 \x01(\tR\blocation\x12\x14\n" +
+	"\x05lists\x18\x04 \x01(\tR\x05lists\x12\x1c\n" +
+	"\ttableless\x18\x05 \x01(\bR\ttableless\":\n" +
 	"\x06Cursor\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\"\xbf\x01\n" +
@@ -419,12 +582,18 @@ const file_tideline_v1_common_proto_rawDesc = "" +
 	"\aFailure\x12+\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x13.tideline.v1.ReasonR\x06reason\x12:\n" +
 	"\vretry_after\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"retryAfter*v\n" +
+	"retryAfter*p\n" +
+	"\n" +
+	"AccessRole\x12\x1b\n" +
+	"\x17ACCESS_ROLE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12ACCESS_ROLE_READER\x10\x01\x12\x16\n" +
+	"\x12ACCESS_ROLE_WRITER\x10\x02\x12\x15\n" +
+	"\x11ACCESS_ROLE_ADMIN\x10\x03*v\n" +
 	"\vConsistency\x12\x1b\n" +
 	"\x17CONSISTENCY_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11CONSISTENCY_FRESH\x10\x01\x12\x1c\n" +
 	"\x18CONSISTENCY_LINEARIZABLE\x10\x02\x12\x15\n" +
-	"\x11CONSISTENCY_LOCAL\x10\x03*\xff\x02\n" +
+	"\x11CONSISTENCY_LOCAL\x10\x03*\xae\x03\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12REASON_UNAVAILABLE\x10\x01\x12\x12\n" +
@@ -434,7 +603,9 @@ const file_tideline_v1_common_proto_rawDesc = "" +
 	"\fREASON_TAKEN\x10\x05\x12\x14\n" +
 	"\x10REASON_METASTORE\x10\x06\x12\x0f\n" +
 	"\vREASON_BUSY\x10\a\x12\x10\n" +
-	"\fREASON_LIMIT\x10\b\x12\x17\n" +
+	"\fREASON_LIMIT\x10\b\x12\x1a\n" +
+	"\x16REASON_UNAUTHENTICATED\x10\x0f\x12\x11\n" +
+	"\rREASON_DENIED\x10\x10\x12\x17\n" +
 	"\x13REASON_NOT_WRITABLE\x10\x14\x12\x11\n" +
 	"\rREASON_IN_USE\x10\x15\x12\x11\n" +
 	"\rREASON_REUSED\x10\x16\x12\x13\n" +
@@ -444,7 +615,8 @@ const file_tideline_v1_common_proto_rawDesc = "" +
 	"\x0eREASON_ABORTED\x10\x1a\x12\x13\n" +
 	"\x0fREASON_CONFLICT\x10\x1b\x12\x0f\n" +
 	"\vREASON_LOST\x10\x1c:F\n" +
-	"\x0eruns_on_leader\x12\x1e.google.protobuf.MethodOptions\x18\xc2\xc0\x03 \x01(\bR\frunsOnLeaderBD\n" +
+	"\x0eruns_on_leader\x12\x1e.google.protobuf.MethodOptions\x18\xc2\xc0\x03 \x01(\bR\frunsOnLeader:M\n" +
+	"\x06access\x12\x1e.google.protobuf.MethodOptions\x18\xc3\xc0\x03 \x01(\v2\x13.tideline.v1.AccessR\x06accessBD\n" +
 	"\x0fio.tideline.apiP\x01Z/github.com/tideline/tideline/transport/apib\x06proto3"
 
 var (
@@ -459,29 +631,34 @@ func file_tideline_v1_common_proto_rawDescGZIP() []byte {
 	return file_tideline_v1_common_proto_rawDescData
 }
 
-var file_tideline_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tideline_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_tideline_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_tideline_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_tideline_v1_common_proto_goTypes = []any{
-	(Consistency)(0),                   // 0: tideline.v1.Consistency
-	(Reason)(0),                        // 1: tideline.v1.Reason
-	(*Cursor)(nil),                     // 2: tideline.v1.Cursor
-	(*Stamp)(nil),                      // 3: tideline.v1.Stamp
-	(*Failure)(nil),                    // 4: tideline.v1.Failure
-	(*timestamppb.Timestamp)(nil),      // 5: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),        // 6: google.protobuf.Duration
-	(*descriptorpb.MethodOptions)(nil), // 7: google.protobuf.MethodOptions
+	(AccessRole)(0),                    // 0: tideline.v1.AccessRole
+	(Consistency)(0),                   // 1: tideline.v1.Consistency
+	(Reason)(0),                        // 2: tideline.v1.Reason
+	(*Access)(nil),                     // 3: tideline.v1.Access
+	(*Cursor)(nil),                     // 4: tideline.v1.Cursor
+	(*Stamp)(nil),                      // 5: tideline.v1.Stamp
+	(*Failure)(nil),                    // 6: tideline.v1.Failure
+	(*timestamppb.Timestamp)(nil),      // 7: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),        // 8: google.protobuf.Duration
+	(*descriptorpb.MethodOptions)(nil), // 9: google.protobuf.MethodOptions
 }
 var file_tideline_v1_common_proto_depIdxs = []int32{
-	2, // 0: tideline.v1.Stamp.cursor:type_name -> tideline.v1.Cursor
-	5, // 1: tideline.v1.Stamp.synced_at:type_name -> google.protobuf.Timestamp
-	1, // 2: tideline.v1.Failure.reason:type_name -> tideline.v1.Reason
-	6, // 3: tideline.v1.Failure.retry_after:type_name -> google.protobuf.Duration
-	7, // 4: tideline.v1.runs_on_leader:extendee -> google.protobuf.MethodOptions
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	4, // [4:5] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	0, // 0: tideline.v1.Access.role:type_name -> tideline.v1.AccessRole
+	4, // 1: tideline.v1.Stamp.cursor:type_name -> tideline.v1.Cursor
+	7, // 2: tideline.v1.Stamp.synced_at:type_name -> google.protobuf.Timestamp
+	2, // 3: tideline.v1.Failure.reason:type_name -> tideline.v1.Reason
+	8, // 4: tideline.v1.Failure.retry_after:type_name -> google.protobuf.Duration
+	9, // 5: tideline.v1.runs_on_leader:extendee -> google.protobuf.MethodOptions
+	9, // 6: tideline.v1.access:extendee -> google.protobuf.MethodOptions
+	3, // 7: tideline.v1.access:type_name -> tideline.v1.Access
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	7, // [7:8] is the sub-list for extension type_name
+	5, // [5:7] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_tideline_v1_common_proto_init() }
@@ -494,9 +671,9 @@ func file_tideline_v1_common_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tideline_v1_common_proto_rawDesc), len(file_tideline_v1_common_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   3,
-			NumExtensions: 1,
+			NumEnums:      3,
+			NumMessages:   4,
+			NumExtensions: 2,
 			NumServices:   0,
 		},
 		GoTypes:           file_tideline_v1_common_proto_goTypes,

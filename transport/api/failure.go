@@ -20,6 +20,10 @@ func (r Reason) Code() codes.Code {
 		return codes.NotFound
 	case Reason_REASON_TAKEN:
 		return codes.AlreadyExists
+	case Reason_REASON_UNAUTHENTICATED:
+		return codes.Unauthenticated
+	case Reason_REASON_DENIED:
+		return codes.PermissionDenied
 	case Reason_REASON_BUSY, Reason_REASON_LIMIT:
 		return codes.ResourceExhausted
 	default:

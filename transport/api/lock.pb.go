@@ -843,14 +843,14 @@ const file_tideline_v1_lock_proto_rawDesc = "" +
 	"\x10ListLocksRequest\x12/\n" +
 	"\x06target\x18\x01 \x01(\v2\x17.tideline.v1.LockTargetR\x06target\"<\n" +
 	"\x11ListLocksResponse\x12'\n" +
-	"\x05locks\x18\x01 \x03(\v2\x11.tideline.v1.LockR\x05locks2\xb6\x03\n" +
-	"\vLockService\x12V\n" +
-	"\vAcquireLock\x12\x1f.tideline.v1.AcquireLockRequest\x1a .tideline.v1.AcquireLockResponse\"\x04\x90\x84\x1c\x01\x12P\n" +
-	"\tRenewLock\x12\x1d.tideline.v1.RenewLockRequest\x1a\x1e.tideline.v1.RenewLockResponse\"\x04\x90\x84\x1c\x01\x12V\n" +
-	"\vReleaseLock\x12\x1f.tideline.v1.ReleaseLockRequest\x1a .tideline.v1.ReleaseLockResponse\"\x04\x90\x84\x1c\x01\x12S\n" +
+	"\x05locks\x18\x01 \x03(\v2\x11.tideline.v1.LockR\x05locks2\xfd\x04\n" +
+	"\vLockService\x12{\n" +
+	"\vAcquireLock\x12\x1f.tideline.v1.AcquireLockRequest\x1a .tideline.v1.AcquireLockResponse\")\x90\x84\x1c\x01\x9a\x84\x1c!\b\x02\x12\ftarget.table\x1a\x0ftarget.location\x12u\n" +
+	"\tRenewLock\x12\x1d.tideline.v1.RenewLockRequest\x1a\x1e.tideline.v1.RenewLockResponse\")\x90\x84\x1c\x01\x9a\x84\x1c!\b\x02\x12\ftarget.table\x1a\x0ftarget.location\x12{\n" +
+	"\vReleaseLock\x12\x1f.tideline.v1.ReleaseLockRequest\x1a .tideline.v1.ReleaseLockResponse\")\x90\x84\x1c\x01\x9a\x84\x1c!\b\x02\x12\ftarget.table\x1a\x0ftarget.location\x12x\n" +
 	"\n" +
-	"RevokeLock\x12\x1e.tideline.v1.RevokeLockRequest\x1a\x1f.tideline.v1.RevokeLockResponse\"\x04\x90\x84\x1c\x01\x12P\n" +
-	"\tListLocks\x12\x1d.tideline.v1.ListLocksRequest\x1a\x1e.tideline.v1.ListLocksResponse\"\x04\x90\x84\x1c\x01BD\n" +
+	"RevokeLock\x12\x1e.tideline.v1.RevokeLockRequest\x1a\x1f.tideline.v1.RevokeLockResponse\")\x90\x84\x1c\x01\x9a\x84\x1c!\b\x03\x12\ftarget.table\x1a\x0ftarget.location\x12\x82\x01\n" +
+	"\tListLocks\x12\x1d.tideline.v1.ListLocksRequest\x1a\x1e.tideline.v1.ListLocksResponse\"6\x90\x84\x1c\x01\x9a\x84\x1c.\b\x01\x12\ftarget.table\x1a\x0ftarget.location\"\vlocks.tableBD\n" +
 	"\x0fio.tideline.apiP\x01Z/github.com/tideline/tideline/transport/apib\x06proto3"
 
 var (

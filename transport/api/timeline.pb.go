@@ -926,12 +926,12 @@ const file_tideline_v1_timeline_proto_rawDesc = "" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fSTATE_REQUESTED\x10\x01\x12\x12\n" +
 	"\x0eSTATE_INFLIGHT\x10\x02\x12\x13\n" +
-	"\x0fSTATE_COMPLETED\x10\x032\xbc\x02\n" +
-	"\x0fTimelineService\x12P\n" +
-	"\vGetTimeline\x12\x1f.tideline.v1.GetTimelineRequest\x1a .tideline.v1.GetTimelineResponse\x12@\n" +
-	"\x05Watch\x12\x19.tideline.v1.WatchRequest\x1a\x1a.tideline.v1.WatchResponse0\x01\x12R\n" +
-	"\vReadInstant\x12\x1f.tideline.v1.ReadInstantRequest\x1a .tideline.v1.ReadInstantResponse0\x01\x12A\n" +
-	"\x06Verify\x12\x1a.tideline.v1.VerifyRequest\x1a\x1b.tideline.v1.VerifyResponseBD\n" +
+	"\x0fSTATE_COMPLETED\x10\x032\xf8\x02\n" +
+	"\x0fTimelineService\x12_\n" +
+	"\vGetTimeline\x12\x1f.tideline.v1.GetTimelineRequest\x1a .tideline.v1.GetTimelineResponse\"\r\x9a\x84\x1c\t\b\x01\x12\x05table\x12O\n" +
+	"\x05Watch\x12\x19.tideline.v1.WatchRequest\x1a\x1a.tideline.v1.WatchResponse\"\r\x9a\x84\x1c\t\b\x01\x12\x05table0\x01\x12a\n" +
+	"\vReadInstant\x12\x1f.tideline.v1.ReadInstantRequest\x1a .tideline.v1.ReadInstantResponse\"\r\x9a\x84\x1c\t\b\x01\x12\x05table0\x01\x12P\n" +
+	"\x06Verify\x12\x1a.tideline.v1.VerifyRequest\x1a\x1b.tideline.v1.VerifyResponse\"\r\x9a\x84\x1c\t\b\x01\x12\x05tableBD\n" +
 	"\x0fio.tideline.apiP\x01Z/github.com/tideline/tideline/transport/apib\x06proto3"
 
 var (

@@ -1463,18 +1463,18 @@ const file_tideline_v1_write_proto_rawDesc = "" +
 	"\n" +
 	"properties\x18\x02 \x01(\fR\n" +
 	"properties\x12\x16\n" +
-	"\x06schema\x18\x03 \x01(\tR\x06schema2\xec\x06\n" +
-	"\x12TransactionService\x12D\n" +
-	"\x05Begin\x12\x19.tideline.v1.BeginRequest\x1a\x1a.tideline.v1.BeginResponse\"\x04\x90\x84\x1c\x01\x12e\n" +
-	"\x10RenewTransaction\x12$.tideline.v1.RenewTransactionRequest\x1a%.tideline.v1.RenewTransactionResponse\"\x04\x90\x84\x1c\x01\x12G\n" +
-	"\x06Report\x12\x1a.tideline.v1.ReportRequest\x1a\x1b.tideline.v1.ReportResponse\"\x04\x90\x84\x1c\x01\x12J\n" +
-	"\aPrepare\x12\x1b.tideline.v1.PrepareRequest\x1a\x1c.tideline.v1.PrepareResponse\"\x04\x90\x84\x1c\x01\x12G\n" +
-	"\x06Commit\x12\x1a.tideline.v1.CommitRequest\x1a\x1b.tideline.v1.CommitResponse\"\x04\x90\x84\x1c\x01\x12D\n" +
-	"\x05Abort\x12\x19.tideline.v1.AbortRequest\x1a\x1a.tideline.v1.AbortResponse\"\x04\x90\x84\x1c\x01\x12_\n" +
-	"\x0eGetTransaction\x12\".tideline.v1.GetTransactionRequest\x1a#.tideline.v1.GetTransactionResponse\"\x04\x90\x84\x1c\x01\x12e\n" +
-	"\x10ListTransactions\x12$.tideline.v1.ListTransactionsRequest\x1a%.tideline.v1.ListTransactionsResponse\"\x04\x90\x84\x1c\x01\x12\\\n" +
-	"\rGetCheckpoint\x12!.tideline.v1.GetCheckpointRequest\x1a\".tideline.v1.GetCheckpointResponse\"\x04\x90\x84\x1c\x01\x12_\n" +
-	"\x0eGetWriteFormat\x12\".tideline.v1.GetWriteFormatRequest\x1a#.tideline.v1.GetWriteFormatResponse\"\x04\x90\x84\x1c\x01BD\n" +
+	"\x06schema\x18\x03 \x01(\tR\x06schema2\x8f\b\n" +
+	"\x12TransactionService\x12Q\n" +
+	"\x05Begin\x12\x19.tideline.v1.BeginRequest\x1a\x1a.tideline.v1.BeginResponse\"\x11\x90\x84\x1c\x01\x9a\x84\x1c\t\b\x02\x12\x05table\x12r\n" +
+	"\x10RenewTransaction\x12$.tideline.v1.RenewTransactionRequest\x1a%.tideline.v1.RenewTransactionResponse\"\x11\x90\x84\x1c\x01\x9a\x84\x1c\t\b\x02\x12\x05table\x12T\n" +
+	"\x06Report\x12\x1a.tideline.v1.ReportRequest\x1a\x1b.tideline.v1.ReportResponse\"\x11\x90\x84\x1c\x01\x9a\x84\x1c\t\b\x02\x12\x05table\x12W\n" +
+	"\aPrepare\x12\x1b.tideline.v1.PrepareRequest\x1a\x1c.tideline.v1.PrepareResponse\"\x11\x90\x84\x1c\x01\x9a\x84\x1c\t\b\x02\x12\x05table\x12T\n" +
+	"\x06Commit\x12\x1a.tideline.v1.CommitRequest\x1a\x1b.tideline.v1.CommitResponse\"\x11\x90\x84\x1c\x01\x9a\x84\x1c\t\b\x02\x12\x05table\x12Q\n" +
+	"\x05Abort\x12\x19.tideline.v1.AbortRequest\x1a\x1a.tideline.v1.AbortResponse\"\x11\x90\x84\x1c\x01\x9a\x84\x1c\t\b\x02\x12\x05table\x12l\n" +
+	"\x0eGetTransaction\x12\".tideline.v1.GetTransactionRequest\x1a#.tideline.v1.GetTransactionResponse\"\x11\x90\x84\x1c\x01\x9a\x84\x1c\t\b\x01\x12\x05table\x12\x92\x01\n" +
+	"\x10ListTransactions\x12$.tideline.v1.ListTransactionsRequest\x1a%.tideline.v1.ListTransactionsResponse\"1\x90\x84\x1c\x01\x9a\x84\x1c)\b\x01\x12\x05table\"\x1etransactions.transaction.table\x12i\n" +
+	"\rGetCheckpoint\x12!.tideline.v1.GetCheckpointRequest\x1a\".tideline.v1.GetCheckpointResponse\"\x11\x90\x84\x1c\x01\x9a\x84\x1c\t\b\x01\x12\x05table\x12l\n" +
+	"\x0eGetWriteFormat\x12\".tideline.v1.GetWriteFormatRequest\x1a#.tideline.v1.GetWriteFormatResponse\"\x11\x90\x84\x1c\x01\x9a\x84\x1c\t\b\x01\x12\x05tableBD\n" +
 	"\x0fio.tideline.apiP\x01Z/github.com/tideline/tideline/transport/apib\x06proto3"
 
 var (

@@ -1,0 +1,29 @@
+package transport
+
+import (
+	"net/http"
+
+	"github.com/tideline/tideline/transport/auth"
+)
+
+// route is one thing that the HTTP port serves.
+type route struct {
+	// pattern is an [http.ServeMux] pattern, with its method.
+	pattern string
+	handler http.HandlerFunc
+	// role is the least that a caller needs. Left out, it is admin.
+	role auth.Role
+	// checksTables lets in callers that are limited to some tables. The handler then either deals
+	// in no table, or keeps to those that auth.From(r.Context()) may use.
+	checksTables bool
+	// probe routes need no credentials.
+	probe bool
+}
+
+// routes is all that the HTTP port serves.
+func (s *Server) routes() []route {
+	return []route{
+		{pattern: "GET /livez", handler: serveLive, probe: true},
+		{pattern: "GET /readyz", handler: s.serveReady, probe: true},
+	}
+}
