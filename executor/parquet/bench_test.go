@@ -71,7 +71,7 @@ func appendFile(b *testing.B, file *File, partitions int) {
 	}
 	to := destinationLike(b, file.file.Schema(), settings.with("table.recordkey.fields", "id"))
 	w := must(newWriter(b.Context(), to))
-	if err := w.WriteFile(file, nil); err != nil {
+	if err := w.WriteFile(file); err != nil {
 		b.Fatal(err)
 	}
 	finish(b, w)

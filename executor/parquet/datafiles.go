@@ -12,12 +12,13 @@ import (
 	"github.com/parquet-go/parquet-go/compress/snappy"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tideline/tideline/executor"
 	"github.com/tideline/tideline/executor/parquet/internal/keys"
 	"github.com/tideline/tideline/executor/parquet/internal/schema"
 )
 
 const (
-	// fileBytes is Hudi's default for hoodie.parquet.max.file.size.
+	// fileBytes is Hudi's default for hoodie.parquet.max.file.Size.
 	fileBytes = 120 << 20
 	// rowGroupBytes bounds memory: a row group is held, compressed, until it is whole.
 	rowGroupBytes = 16 << 20
@@ -26,12 +27,6 @@ const (
 	// uploads lets small files wait for storage side by side.
 	uploads = 8
 )
-
-// stagedFile is a whole data file that waits to be moved into its partition.
-type stagedFile struct {
-	partition, id, name string
-	rows, size          int64
-}
 
 // dataFiles writes one data file at a time, and starts another for each partition or full file.
 type dataFiles struct {
@@ -45,9 +40,9 @@ type dataFiles struct {
 	encoder *parquet.GenericWriter[any] // reused, for its buffers
 	index   keys.Index
 	out     *upload // nil between files
-	current stagedFile
+	current executor.DataFile
 	flushed int64 // the current file's size at its last row group
-	done    []stagedFile
+	done    []executor.DataFile
 
 	sequencePrefix string
 	sequence       int64
@@ -104,7 +99,7 @@ func (f *dataFiles) write(partition string, rows []parquet.Row) error {
 	if err := context.Cause(f.ctx); err != nil || len(rows) == 0 {
 		return err
 	}
-	if f.out != nil && (partition != f.current.partition || f.encoder.Size() >= f.fileBytes) {
+	if f.out != nil && (partition != f.current.Partition || f.encoder.Size() >= f.fileBytes) {
 		if err := f.closeFile(); err != nil {
 			return err
 		}
@@ -117,7 +112,7 @@ func (f *dataFiles) write(partition string, rows []parquet.Row) error {
 	if _, err := f.encoder.WriteRows(rows); err != nil {
 		return err
 	}
-	f.current.rows += int64(len(rows))
+	f.current.Rows += int64(len(rows))
 	if f.encoder.Size()-f.flushed < rowGroupBytes {
 		return nil
 	}
@@ -128,8 +123,8 @@ func (f *dataFiles) write(partition string, rows []parquet.Row) error {
 
 func (f *dataFiles) stamp(rows []parquet.Row) {
 	commitTime := metaValue([]byte(f.to.instant), commitTimeColumn)
-	partition := metaValue([]byte(f.current.partition), partitionColumn)
-	fileName := metaValue([]byte(f.current.name), fileNameColumn)
+	partition := metaValue([]byte(f.current.Partition), partitionColumn)
+	fileName := metaValue([]byte(f.current.Name), fileNameColumn)
 	f.text = f.text[:0]
 	for _, row := range rows {
 		start := len(f.text)
@@ -147,14 +142,14 @@ func (f *dataFiles) stamp(rows []parquet.Row) {
 // openFile starts a new file group. Its random ID keeps the name apart from any other attempt's.
 func (f *dataFiles) openFile(partition string) {
 	id := f.to.idPrefix + uuid.NewString()[len(f.to.idPrefix):] + "-0"
-	name := fmt.Sprintf("%s_%d-0-%d_%s.parquet", id, f.to.task, f.to.attempt, f.to.instant)
+	name := fmt.Sprintf("%s_%d-0-%d_%s.parquet", id, f.to.task, f.to.attempt%1e9, f.to.instant) // to Hudi, each number is an int
 	contents, pipe := io.Pipe()
 	f.uploads.Go(func() error {
 		err := f.to.store.Put(f.ctx, f.to.staging.Join(name), contents)
 		contents.CloseWithError(err)
 		return err
 	})
-	f.current, f.out, f.flushed = stagedFile{partition: partition, id: id, name: name}, &upload{PipeWriter: pipe}, 0
+	f.current, f.out, f.flushed = executor.DataFile{Partition: partition, Name: name}, &upload{PipeWriter: pipe}, 0
 	f.encoder.Reset(f.out)
 }
 
@@ -165,14 +160,14 @@ func (f *dataFiles) closeFile() error {
 	if err := f.encoder.Close(); err != nil {
 		return err
 	}
-	f.current.size = f.out.size
+	f.current.Size = f.out.size
 	f.done = append(f.done, f.current)
 	err := f.out.Close()
 	f.out = nil
 	return err
 }
 
-func (f *dataFiles) finish() ([]stagedFile, error) {
+func (f *dataFiles) finish() ([]executor.DataFile, error) {
 	if f.out != nil {
 		if err := f.closeFile(); err != nil {
 			return nil, err

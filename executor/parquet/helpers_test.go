@@ -8,6 +8,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/tideline/tideline/executor"
 	"github.com/tideline/tideline/executor/parquet/internal/schema"
 	"github.com/tideline/tideline/metasync/store/local"
 )
@@ -68,7 +69,7 @@ func writerFor[T any](t testing.TB, settings properties) *Writer {
 	return writerTo(t, destinationLike(t, parquet.SchemaOf(new(T)), settings))
 }
 
-func stage[T any](t testing.TB, w *Writer, rows ...T) []stagedFile {
+func stage[T any](t testing.TB, w *Writer, rows ...T) []executor.DataFile {
 	t.Helper()
 	if err := Write(w, rows...); err != nil {
 		t.Fatal(err)
@@ -76,7 +77,7 @@ func stage[T any](t testing.TB, w *Writer, rows ...T) []stagedFile {
 	return finish(t, w)
 }
 
-func finish(t testing.TB, w *Writer) []stagedFile {
+func finish(t testing.TB, w *Writer) []executor.DataFile {
 	t.Helper()
 	files, err := w.finish()
 	if err != nil {
@@ -85,14 +86,14 @@ func finish(t testing.TB, w *Writer) []stagedFile {
 	return files
 }
 
-func (w *Writer) pathOf(file stagedFile) string { return w.to.staging.Join(file.name).Path }
+func (w *Writer) pathOf(file executor.DataFile) string { return w.to.staging.Join(file.Name).Path }
 
-func (w *Writer) open(file stagedFile) *parquet.File {
+func (w *Writer) open(file executor.DataFile) *parquet.File {
 	contents := must(os.ReadFile(w.pathOf(file)))
 	return must(parquet.OpenFile(bytes.NewReader(contents), int64(len(contents))))
 }
 
-func readBack[T any](w *Writer, files ...stagedFile) []T {
+func readBack[T any](w *Writer, files ...executor.DataFile) []T {
 	var rows []T
 	for _, file := range files {
 		rows = append(rows, must(parquet.ReadFile[T](w.pathOf(file)))...)

@@ -47,8 +47,8 @@ func TestPartitionValueStaysAValue(t *testing.T) {
 			continue
 		}
 		files := finish(t, w)
-		if got := readBack[meta](w, files...)[0].Partition; got != c.want || files[0].partition != c.want {
-			t.Errorf("got the partition %q and the meta column %q, want %q", files[0].partition, got, c.want)
+		if got := readBack[meta](w, files...)[0].Partition; got != c.want || files[0].Partition != c.want {
+			t.Errorf("got the partition %q and the meta column %q, want %q", files[0].Partition, got, c.want)
 		}
 		if got := readBack[trip](w, files...)[0].City; (got == nil) != (c.city == nil) || got != nil && *got != *c.city {
 			t.Errorf("partition %q: the value was changed", c.want)

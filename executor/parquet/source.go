@@ -92,25 +92,25 @@ func (f *File) Close() error {
 }
 
 // WriteFile adds all rows of a Parquet file. Its columns are matched with the table's by name, and
-// Hudi's meta columns among them are replaced. If progress is not nil, it hears of each few rows.
-func (w *Writer) WriteFile(file *File, progress func(rows int)) error {
+// Hudi's meta columns among them are replaced.
+func (w *Writer) WriteFile(file *File) error {
 	if w.err != nil {
 		return w.err
 	}
-	if err := w.writeFile(file.file, progress); err != nil {
+	if err := w.writeFile(file.file); err != nil {
 		return w.fail(fmt.Errorf("%s: %w", file.name, err))
 	}
 	return nil
 }
 
-func (w *Writer) writeFile(file *parquet.File, progress func(rows int)) error {
+func (w *Writer) writeFile(file *parquet.File) error {
 	conversion, err := schema.Convert(w.row, file.Schema())
 	if err != nil {
 		return err
 	}
 	var read int64
 	for _, group := range file.RowGroups() {
-		if err := w.writeGroup(conversion, group, read, progress); err != nil {
+		if err := w.writeGroup(conversion, group, read); err != nil {
 			return err
 		}
 		read += group.NumRows()
@@ -122,7 +122,7 @@ func (w *Writer) writeFile(file *parquet.File, progress func(rows int)) error {
 }
 
 // writeGroup adds a row group. Errors count its rows from first.
-func (w *Writer) writeGroup(conversion *schema.Conversion, group parquet.RowGroup, first int64, progress func(rows int)) error {
+func (w *Writer) writeGroup(conversion *schema.Conversion, group parquet.RowGroup, first int64) error {
 	if group.NumRows() == 0 {
 		return nil
 	}
@@ -142,9 +142,7 @@ func (w *Writer) writeGroup(conversion *schema.Conversion, group parquet.RowGrou
 		if err := w.add(conversion, w.source[:count], first+read); err != nil {
 			return err
 		}
-		if read += int64(count); progress != nil {
-			progress(count)
-		}
+		read += int64(count)
 	}
 	if read != group.NumRows() {
 		return fmt.Errorf("%w: a row group promises %d rows, and holds %d", ErrBadFile, group.NumRows(), read)
@@ -191,7 +189,7 @@ func write[T any](w *Writer, rows []T) error {
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrBadRow, err)
 		}
-		if err := w.writeGroup(typed.conversion, typed.buffer, int64(first), nil); err != nil {
+		if err := w.writeGroup(typed.conversion, typed.buffer, int64(first)); err != nil {
 			return err
 		}
 	}

@@ -49,7 +49,7 @@ func TestNestedAndNullableColumnsKeepTheirValues(t *testing.T) {
 	for name, write := range map[string]func(*Writer) error{
 		"Go rows": func(w *Writer) error { return Write(w, rows...) },
 		"a file": func(w *Writer) error {
-			return w.WriteFile(must(fileOf(encode(rows, parquet.MaxRowsPerRowGroup(3)))), nil)
+			return w.WriteFile(must(fileOf(encode(rows, parquet.MaxRowsPerRowGroup(3)))))
 		},
 	} {
 		w := writerFor[journey](t, partitionedBy("city"))
@@ -180,7 +180,7 @@ func TestDamagedFileNeverGivesOtherRows(t *testing.T) {
 		w := writerTo(t, to)
 		file, err := fileOf(damaged)
 		if err == nil {
-			err = w.WriteFile(file, nil)
+			err = w.WriteFile(file)
 		}
 		if err != nil {
 			refused++

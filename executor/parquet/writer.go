@@ -7,10 +7,14 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/tideline/tideline/executor"
 	"github.com/tideline/tideline/executor/parquet/internal/keys"
 	"github.com/tideline/tideline/executor/parquet/internal/schema"
 	"github.com/tideline/tideline/metasync/store"
 )
+
+// MaxPartitions is how many partitions one task may write: each is a file, and a report holds no more.
+const MaxPartitions = 10_000
 
 // batchRows is how many rows move from stage to stage at a time.
 const batchRows = 128
@@ -37,10 +41,10 @@ type destination struct {
 	instant    string
 	idPrefix   string // what the transaction's file IDs start with, in the form of a UUID's start
 	task       int
-	attempt    int
+	attempt    uint64
 }
 
-// Writer stages one task's rows. It is not safe for concurrent use.
+// Writer stages one task's rows; a [Stager] hands one out. It is not safe for concurrent use.
 //
 // Its memory does not grow with the rows or the partitions: the first partition streams to storage,
 // and the rows of all others wait in a spool, from which one partition is written at a time.
@@ -52,6 +56,9 @@ type Writer struct {
 	spool   spool
 	folders folderCheck
 	err     error // the first failure, or errClosed
+
+	progress   Progress
+	onProgress func(Progress)
 
 	streamed string // the partition that bypasses the spool
 	started  bool
@@ -102,7 +109,18 @@ func (w *Writer) add(conversion *schema.Conversion, rows []parquet.Row, first in
 			return err
 		}
 	}
-	return w.files.write(w.streamed, w.batch[:streaming])
+	w.progress.Read += int64(len(rows))
+	return w.store(w.streamed, w.batch[:streaming])
+}
+
+func (w *Writer) store(partition string, rows []parquet.Row) error {
+	if err := w.files.write(partition, rows); err != nil {
+		return err
+	}
+	if w.progress.Written += int64(len(rows)); w.onProgress != nil {
+		w.onProgress(w.progress)
+	}
+	return nil
 }
 
 func rowError(index int64, err error) error {
@@ -139,6 +157,9 @@ func (w *Writer) admit() error {
 		return nil
 	}
 	partition := string(w.path)
+	if len(w.spool.order)+1 >= MaxPartitions {
+		return fmt.Errorf("it is in a partition past the limit of %d for one task; write the rows in several steps, or partition by a coarser column", MaxPartitions)
+	}
 	if !w.started {
 		w.streamed, w.started = partition, true
 	}
@@ -154,12 +175,12 @@ func (w *Writer) fail(err error) error {
 }
 
 // finish writes what is left, and returns the staged files once all are durable.
-func (w *Writer) finish() ([]stagedFile, error) {
+func (w *Writer) finish() ([]executor.DataFile, error) {
 	defer w.discard()
 	if w.err != nil {
 		return nil, w.err
 	}
-	if err := w.spool.drain(w.batch, w.files.write); err != nil {
+	if err := w.spool.drain(w.batch, w.store); err != nil {
 		return nil, w.fail(err)
 	}
 	files, err := w.files.finish()

@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tideline/tideline/executor/parquet/internal/schema"
+	"github.com/tideline/tideline/fsm"
 	"github.com/tideline/tideline/metasync/store"
 	"github.com/tideline/tideline/metasync/store/storetest"
 )
@@ -32,15 +33,15 @@ func TestFileHasHudisNameColumnsAndFooter(t *testing.T) {
 	files := stage(t, w, trip{9, new("Oslo")}, trip{10, new("Oslo")})
 
 	file := files[0]
-	if name := regexp.MustCompile(`^01234567-89ab-[0-9a-f-]{22}-0_3-0-2_` + instant + `\.parquet$`); len(files) != 1 || !name.MatchString(file.name) {
+	if name := regexp.MustCompile(`^01234567-89ab-[0-9a-f-]{22}-0_3-0-2_` + instant + `\.parquet$`); len(files) != 1 || !name.MatchString(file.Name) {
 		t.Fatalf("staged %+v, want one file named like %v", files, name)
 	}
-	if size := must(os.Stat(w.pathOf(file))).Size(); file.size != size || file.rows != 2 {
-		t.Errorf("reported %d bytes and %d rows, want %d and 2", file.size, file.rows, size)
+	if size := must(os.Stat(w.pathOf(file))).Size(); file.Size != size || file.Rows != 2 {
+		t.Errorf("reported %d bytes and %d rows, want %d and 2", file.Size, file.Rows, size)
 	}
 	want := []meta{
-		{instant, instant + "_3_0", "9", "city=Oslo", file.name},
-		{instant, instant + "_3_1", "10", "city=Oslo", file.name},
+		{instant, instant + "_3_0", "9", "city=Oslo", file.Name},
+		{instant, instant + "_3_1", "10", "city=Oslo", file.Name},
 	}
 	if diff := cmp.Diff(want, readBack[meta](w, file)); diff != "" {
 		t.Errorf("meta columns (-want +got):\n%s", diff)
@@ -83,7 +84,7 @@ func TestRowsReachTheirPartitionsInOrder(t *testing.T) {
 		files := stage(t, w, rows...)
 		got, keys := map[string][]trip{}, map[string]bool{}
 		for _, file := range files {
-			got[file.partition] = readBack[trip](w, file)
+			got[file.Partition] = readBack[trip](w, file)
 		}
 		for _, row := range readBack[meta](w, files...) {
 			keys[row.Key] = true
@@ -114,7 +115,7 @@ func TestFullFileIsFollowedByAnother(t *testing.T) {
 	for _, file := range files {
 		lowest, _ := w.open(file).Lookup("hoodie_min_record_key")
 		if first := readBack[trip](w, file)[0]; lowest != *first.City {
-			t.Errorf("the lowest key of %s is %q, want its own first, %q", file.name, lowest, *first.City)
+			t.Errorf("the lowest key of %s is %q, want its own first, %q", file.Name, lowest, *first.City)
 		}
 	}
 }
@@ -170,5 +171,15 @@ func TestOneBadRowFailsAllRows(t *testing.T) {
 	}
 	if files, err := w.finish(); !errors.Is(err, ErrBadRow) || files != nil {
 		t.Errorf("finished with %v and %v, want no files", files, err)
+	}
+}
+
+func TestPartitionsPastAReportsLimitAreRefusedAtOnce(t *testing.T) {
+	w := writerFor[trip](t, partitionedBy("city"))
+	if err := Write(w, trips(fsm.MaxReportFiles, fsm.MaxReportFiles)...); err != nil {
+		t.Fatal(err)
+	}
+	if err := Write(w, trip{}); !errors.Is(err, ErrBadRow) || !strings.Contains(err.Error(), "limit of 10000") {
+		t.Errorf("got %v, want the limit named", err)
 	}
 }
