@@ -29,7 +29,7 @@ WAYS: dict[str, dict[str, Any]] = {
         "use_dictionary": False,
         "column_encoding": {
             "id": "DELTA_BINARY_PACKED",
-            "city": "DELTA_BYTE_ARRAY",
+            "note": "DELTA_BYTE_ARRAY",
             "bytes": "DELTA_LENGTH_BYTE_ARRAY",
             "double": "BYTE_STREAM_SPLIT",
             "flag": "RLE",
@@ -48,6 +48,7 @@ def rows(first_id: int) -> pa.Table:
         {
             "id": pa.array(range(first_id, first_id + ROWS)),
             "city": pa.array(CITIES * (ROWS // len(CITIES)), pa.string()).dictionary_encode(),
+            "note": column(lambda i: "é😀" * i, pa.large_string()),
             "flag": column(lambda i: i % 2 == 0, pa.bool_()),
             "int8": column(lambda i: -i, pa.int8()),
             "uint16": column(lambda i: 65535 - i, pa.uint16()),

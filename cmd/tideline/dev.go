@@ -12,7 +12,8 @@ func newDevCommand() *cobra.Command {
 		Use:   "dev [LOCATION...]",
 		Short: "Run a three-replica cluster on this machine, to try things out",
 		Long: `Run three replica processes, ten ports apart, that mirror the given tables. With none, it
-makes a sample table that changes every few seconds. Two executors show what they pick up.
+makes a sample table, to which two executors write rows every few seconds. Either way, the
+executors show what they pick up.
 
 A replica that is killed starts again after a few seconds. Ctrl-C stops everything, and
 deletes the replicas' data and the sample table.`,

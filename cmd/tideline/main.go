@@ -32,6 +32,9 @@ func main() {
 	if err == nil {
 		return
 	}
+	if status, ok := errors.AsType[exitError](err); ok {
+		os.Exit(int(status))
+	}
 	if errors.As(err, new(usageError)) {
 		fmt.Fprintf(os.Stderr, "tideline: %s (see `%s --help`)\n", printable(err.Error()), command.CommandPath())
 		os.Exit(exitUsage)

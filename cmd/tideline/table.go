@@ -13,6 +13,7 @@ import (
 func newTableCommand() *cobra.Command {
 	command := group("table", "Add, list and remove tables",
 		newTableAddCommand(),
+		newTableCreateCommand(),
 		newTableListCommand(),
 		newTableRemoveCommand(),
 	)

@@ -18,6 +18,9 @@ import (
 func Stager(client *executor.Client, storage store.Store, fill func(context.Context, executor.Share, *Writer) error) executor.Stager {
 	return func(ctx context.Context, share executor.Share) ([]executor.DataFile, error) {
 		to, err := locate(ctx, client, storage, share.Table, executor.Linearizable)
+		for errors.Is(err, executor.ErrUnavailable) && ctx.Err() == nil { // ctx ends with the lease
+			to, err = locate(ctx, client, storage, share.Table, executor.Linearizable)
+		}
 		if err != nil {
 			return nil, err
 		}

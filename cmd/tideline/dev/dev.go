@@ -19,6 +19,7 @@ import (
 )
 
 const (
+	executors    = 2
 	portStride   = 10
 	startTimeout = 30 * time.Second
 )
@@ -90,8 +91,11 @@ func (c *cluster) demonstrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, r := range c.replicas[:2] {
-		c.group.Go(func() error { return c.execute(ctx, r, tables) })
+	for number := range executors {
+		c.group.Go(func() error { return c.execute(ctx, number, tables) })
+	}
+	if len(c.Locations) == 0 {
+		c.group.Go(func() error { return c.writeSample(ctx, client) })
 	}
 	c.Say("In another terminal, try: %s timeline %s --endpoints %s", os.Args[0], tables[0], strings.Join(c.addresses(), ","))
 	return c.announceLeaders(ctx, client)
@@ -112,7 +116,7 @@ var notInName = regexp.MustCompile(`^[.-]+|[^A-Za-z0-9_.-]+`)
 
 func (c *cluster) addTables(ctx context.Context, client *executor.Client) (names []string, err error) {
 	if len(c.Locations) == 0 {
-		return []string{sampleName}, c.startSample(ctx, client)
+		return []string{sampleName}, c.createSample(ctx, client)
 	}
 	uses := map[string]int{}
 	for _, location := range c.Locations {
@@ -130,14 +134,14 @@ func (c *cluster) addTables(ctx context.Context, client *executor.Client) (names
 	return names, nil
 }
 
-// execute is one executor, which starts out at the given replica.
-func (c *cluster) execute(ctx context.Context, at *replica, tables []string) error {
-	client, err := executor.New([]string{at.address})
+// execute is one executor. Each starts out at another replica.
+func (c *cluster) execute(ctx context.Context, number int, tables []string) error {
+	client, err := executor.New([]string{c.replicas[number].address})
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	name := fmt.Sprintf("executor %d", at.name[0]-'a'+1)
+	name := fmt.Sprintf("executor %d", number+1)
 	runs, ctx := errgroup.WithContext(ctx)
 	for _, table := range tables {
 		view, err := client.View(ctx, table)
@@ -150,6 +154,9 @@ func (c *cluster) execute(ctx context.Context, at *replica, tables []string) err
 				return nil
 			})
 		})
+		if len(c.Locations) == 0 {
+			runs.Go(func() error { return view.RunTasks(ctx, sampleWriter, []int{number}, c.sampleStager(client)) })
+		}
 	}
 	return runs.Wait()
 }

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tideline/tideline/executor"
+	"github.com/tideline/tideline/executor/parquet"
+	"github.com/tideline/tideline/metasync/store"
+	"github.com/tideline/tideline/metasync/store/drivers"
+	"github.com/tideline/tideline/metasync/store/local"
+)
+
+type appendedJSON struct {
+	instantJSON
+	Rows   int64 `json:"rows"`
+	Files  int   `json:"files"`
+	Repeat bool  `json:"repeat"`
+}
+
+func newAppendCommand() *cobra.Command {
+	var options parquet.AppendOptions
+	var roots []string
+	command := clientCommand(&cobra.Command{
+		Use:   "append NAME FILE.parquet...",
+		Short: "Add the rows of Parquet files to a table, in one transaction",
+		Long: `Add the rows of Parquet files to a writable table: all of them, or none. Columns are matched
+by name. Rows go from here straight to the table's storage, with this process's credentials.
+
+With --request-id it is safe to run again after any failure: the rows are added once.`,
+		Example: "  tideline append trips monday/*.parquet --request-id trips-monday",
+		Args: func(command *cobra.Command, args []string) error {
+			return exactly("NAME", "FILE.parquet")(command, args[:min(len(args), 2)])
+		},
+	}, func(ctx context.Context, s *session, args []string) error {
+		table, err := s.Table(ctx, args[0], executor.Linearizable)
+		if err != nil {
+			return err
+		}
+		storage, err := openStorage(ctx, roots, table.Location)
+		if err != nil {
+			return err
+		}
+		defer storage.Close()
+
+		bar := newProgressBar(s.notices)
+		options.Progress = bar.show
+		appended, err := parquet.Append(underHeldLock(ctx, table), s.Client, storage, table.Name, args[1:], options)
+		bar.clear()
+		if err != nil {
+			return err
+		}
+		return s.result(appendedJSON{toInstantJSON(appended.Instant), appended.Rows, appended.Files, appended.Repeat}, func() error {
+			rows := count(int(appended.Rows), "row")
+			if appended.Repeat {
+				return s.line("This request has already added its %s to %s, in commit %s", rows, table.Name, appended.Time)
+			}
+			return s.line("Added %s to %s, in commit %s with %s", rows, table.Name, appended.Time, count(appended.Files, "file"))
+		})
+	})
+	requestIDFlag(command, &options.RequestID)
+	command.Flags().StringArrayVar(&roots, "root", nil, "a `URL` with settings for the table's storage, as for serve")
+	return command
+}
+
+// openStorage reaches a table through one of the given roots, or else with default settings.
+func openStorage(ctx context.Context, specs []string, table string) (*store.Roots, error) {
+	roots, err := drivers.Open(ctx, specs)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	if _, err := roots.Resolve(table); err == nil {
+		return roots, nil
+	}
+	location, err := store.ParseLocation(table)
+	if err = errors.Join(err, roots.Close()); err != nil {
+		return nil, err
+	}
+	if location.Scheme == "file" {
+		return local.Roots(location.Path), nil
+	}
+	location.Path = "/"
+	return drivers.Open(ctx, []string{location.String()})
+}
