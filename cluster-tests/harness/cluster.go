@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tideline/tideline/cluster-tests/netns"
 	"github.com/tideline/tideline/executor"
 )
 
@@ -23,11 +24,16 @@ type Cluster struct {
 	// Lake is a --root of every replica.
 	Lake     string
 	Replicas []*Replica
+	// Desk is set by [On].
+	Desk *netns.Host
 
 	peers []string
 	flags []string
 	env   []string
 	admin *executor.Client
+
+	zones   []string
+	network *netns.Network
 }
 
 // Option changes how every replica of a cluster is started.
@@ -64,12 +70,12 @@ func Plan(t testing.TB, size int, options ...Option) *Cluster {
 	for _, option := range options {
 		option(c)
 	}
+	var addresses []string
 	for range size {
-		c.peers = append(c.peers, ReserveAddress(t))
+		addresses = append(addresses, ReserveAddress(t))
 	}
-	slices.Sort(c.peers)
-	for _, address := range c.peers {
-		c.addReplica(address)
+	for _, address := range slices.Sorted(slices.Values(addresses)) {
+		c.peers = append(c.peers, c.addReplica(address).Address)
 	}
 	c.admin = c.Client()
 	return c
@@ -99,7 +105,7 @@ func (c *Cluster) Client(replicas ...*Replica) *executor.Client {
 // ClientWith is Client with options of the test's own.
 func (c *Cluster) ClientWith(options []executor.Option, replicas ...*Replica) *executor.Client {
 	c.t.Helper()
-	client, err := executor.New(c.Addresses(replicas...), options...)
+	client, err := executor.New(c.Addresses(replicas...), append([]executor.Option{executor.WithDialOptions(from(c.Desk)...)}, options...)...)
 	Must(c.t, err)
 	c.t.Cleanup(func() { _ = client.Close() })
 	return client
@@ -152,7 +158,7 @@ func (c *Cluster) WaitUntilHealthy() {
 
 // Command returns a `tideline` command that is pointed at the founders.
 func (c *Cluster) Command(args ...string) *Command {
-	return NewCommand(c.t, args...).With(c.env...).With(
+	return NewCommand(c.t, args...).On(c.Desk).With(c.env...).With(
 		"TIDELINE_ENDPOINTS="+strings.Join(c.peers, ","),
 		fmt.Sprint("TIDELINE_TIMEOUT=", Patience),
 	)

@@ -7,12 +7,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tideline/tideline/cluster-tests/netns"
 )
 
 // Command is a `tideline` command line that has not run yet.
 type Command struct {
-	t   testing.TB
-	cmd *exec.Cmd
+	t    testing.TB
+	cmd  *exec.Cmd
+	host *netns.Host
 }
 
 // NewCommand returns a command that knows no cluster. It ignores the caller's TIDELINE variables.

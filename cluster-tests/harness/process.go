@@ -27,6 +27,9 @@ type Result struct {
 
 func (c *Command) start() *Process {
 	c.t.Helper()
+	if c.host != nil {
+		c.host.Enter(c.cmd)
+	}
 	p := &Process{t: c.t, cmd: c.cmd, ended: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	p.cmd.WaitDelay = time.Second // a child of its own may keep its output open

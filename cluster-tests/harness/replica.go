@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/tideline/tideline/cluster-tests/netns"
 	"github.com/tideline/tideline/executor"
 	"github.com/tideline/tideline/transport/api"
 )
@@ -22,7 +24,12 @@ import (
 type Replica struct {
 	Name    string
 	Address string
+	Zone    string
 	DataDir string
+	// Host is set by [On].
+	Host *netns.Host
+	// Binary, if set, is run in place of this tree's.
+	Binary string
 	// Flags are added to the cluster's, for this replica alone.
 	Flags []string
 
@@ -34,6 +41,7 @@ type Replica struct {
 func (c *Cluster) addReplica(address string) *Replica {
 	name := string(rune('a' + len(c.Replicas)))
 	r := &Replica{Name: name, Address: address, DataDir: filepath.Join(c.t.TempDir(), name), cluster: c}
+	c.place(r)
 	c.Replicas = append(c.Replicas, r)
 	Binary(c.t) // built now, so that no wait has to allow for it
 	c.t.Cleanup(r.finish)
@@ -43,12 +51,14 @@ func (c *Cluster) addReplica(address string) *Replica {
 // ServeCommand is the command that Start runs, for a test that expects it to fail.
 func (r *Replica) ServeCommand() *Command {
 	c := r.cluster
-	args := []string{"serve", "--name", r.Name, "--listen", r.Address, "--zone", "zone-" + r.Name, "--data-dir", r.DataDir, "--root", c.Lake}
+	args := []string{"serve", "--name", r.Name, "--listen", r.Address, "--zone", r.Zone, "--data-dir", r.DataDir, "--root", c.Lake}
 	if len(c.peers) > 1 || c.peers[0] != r.Address {
 		args = append(args, "--peers", strings.Join(c.peers, ","))
 	}
 	// Tethered, it dies with the test's process, however that ends.
-	return NewCommand(c.t, slices.Concat(args, c.flags, r.Flags, []string{"--tethered"})...).With(c.env...)
+	command := NewCommand(c.t, slices.Concat(args, c.flags, r.Flags, []string{"--tethered"})...).On(r.Host).With(c.env...)
+	command.cmd.Path = cmp.Or(r.Binary, command.cmd.Path)
+	return command
 }
 
 // Start runs the replica, and returns once it answers. It may not have a cluster yet.
@@ -113,7 +123,7 @@ func (r *Replica) Log() string {
 
 // Dial connects to this replica alone, with no failover and no retry. The caller closes the connection.
 func (r *Replica) Dial(options ...grpc.DialOption) *grpc.ClientConn {
-	conn, err := grpc.NewClient("passthrough:///"+r.Address, append(options,
+	conn, err := grpc.NewClient("passthrough:///"+r.Address, append(slices.Concat(from(r.Host), options),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(api.MaxMessageBytes)),
 	)...)
