@@ -161,8 +161,12 @@ func (n *Node) StepDown(ctx context.Context) error {
 		return err
 	}
 	// The successor may still need this replica's vote.
-	return n.reignChanged.Until(ctx, func() bool {
+	err := n.reignChanged.Until(ctx, func() bool {
 		r := n.reign.Load()
 		return r.leader != Peer{} && r.local == nil
 	})
+	if err == nil {
+		n.log.Info("handed leadership over", "to", n.reign.Load().leader.Address)
+	}
+	return err
 }
