@@ -31,14 +31,15 @@ func (b bucket) List(ctx context.Context, prefix string, visit func(store.Entry)
 		Prefix:  &prefix,
 		Include: container.ListBlobsInclude{Metadata: true},
 	})
-	for pages.More() {
+	for marker := ""; pages.More(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return err
 		}
-		if page.Segment == nil {
+		if page.Segment == nil || (marker != "" && marker == value(page.NextMarker)) {
 			return objects.ErrBadListing
 		}
+		marker = value(page.NextMarker)
 		for _, folder := range page.Segment.BlobPrefixes {
 			if err := visit(store.Entry{Name: value(folder.Name), Folder: true}); err != nil {
 				return err

@@ -3,21 +3,9 @@ package drivers_test
 import (
 	"testing"
 
-	"github.com/tideline/tideline/metasync/store"
-	"github.com/tideline/tideline/metasync/store/drivers"
 	"github.com/tideline/tideline/metasync/store/storetest"
 	"github.com/tideline/tideline/metasync/store/storetest/servers"
 )
-
-func open(t *testing.T, specs ...string) *store.Roots {
-	t.Helper()
-	roots, err := drivers.Open(t.Context(), specs)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { roots.Close() })
-	return roots
-}
 
 // conform reaches a server as a replica would: by its root and its environment.
 func conform(t *testing.T, server *servers.Server) {

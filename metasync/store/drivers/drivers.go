@@ -68,6 +68,6 @@ func newDriver(s spec) store.Store {
 	case "hdfs":
 		return hdfs.New(host, hdfs.Settings{User: get("user"), Principal: get("principal"), Keytab: get("keytab")})
 	default:
-		return local.Driver{}
+		return local.Driver{Root: s.location.Path}
 	}
 }

@@ -66,7 +66,25 @@ func connect(name string, settings Settings) (objects.Bucket, error) {
 	if err != nil {
 		return nil, err
 	}
-	return bucket{objects.Portable{Blobs: blobs}, client.Bucket(name)}, nil
+	return bucket{objects.Portable{Blobs: blobs, BeforeWrite: limitAttempts}, client.Bucket(name)}, nil
+}
+
+// limitAttempts bounds one upload's retries, for which the SDK ignores WithMaxAttempts.
+func limitAttempts(as func(any) bool) error {
+	var object **storage.ObjectHandle
+	if !as(&object) {
+		return errors.New("gocloud.dev offers no object handle")
+	}
+	failures := 0
+	*object = (*object).Retryer(storage.WithErrorFunc(func(err error) bool {
+		if !storage.ShouldRetry(err) {
+			failures = 0 // each part of a large upload starts afresh
+			return false
+		}
+		failures++
+		return failures < objects.Attempts
+	}))
+	return nil
 }
 
 // discreetTokens keeps the token server's reply out of errors.

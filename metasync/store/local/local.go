@@ -2,12 +2,14 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"github.com/tideline/tideline/metasync/store"
@@ -16,8 +18,12 @@ import (
 // listBatch bounds what a listing holds in memory, and how long it runs on once cancelled.
 const listBatch = 1024
 
-// Driver reaches any local path. Put it behind [store.Roots] to confine it.
-type Driver struct{}
+// Driver reaches local paths. Put it behind [store.Roots], which resolves symbolic links for it.
+type Driver struct {
+	// Root is a folder that no call leaves, even if a link is put in its way after Roots has
+	// looked. By default it is "/".
+	Root string
+}
 
 var _ store.Store = Driver{}
 
@@ -30,17 +36,14 @@ func Location(path string) store.Location {
 func Roots(folders ...string) *store.Roots {
 	roots := make([]store.Root, len(folders))
 	for i, folder := range folders {
-		roots[i] = store.Root{Location: Location(folder), Driver: Driver{}}
+		roots[i] = store.Root{Location: Location(folder), Driver: Driver{Root: folder}}
 	}
 	return store.NewRoots(roots...)
 }
 
 // List implements [store.Reader].
-func (Driver) List(ctx context.Context, folder store.Location, visit func(store.Entry) error) error {
-	if err := begin(ctx, store.OpList); err != nil {
-		return err
-	}
-	dir, err := os.OpenFile(folder.Path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+func (d Driver) List(ctx context.Context, folder store.Location, visit func(store.Entry) error) error {
+	dir, err := d.open(ctx, store.OpList, folder, syscall.O_DIRECTORY)
 	if err != nil {
 		return explain("list", folder, err)
 	}
@@ -63,25 +66,26 @@ func (Driver) List(ctx context.Context, folder store.Location, visit func(store.
 }
 
 // Stat implements [store.Reader]. It describes folders too.
-func (Driver) Stat(ctx context.Context, file store.Location) (store.Entry, error) {
-	if err := begin(ctx, store.OpRead); err != nil {
-		return store.Entry{}, err
-	}
-	info, err := os.Stat(file.Path)
-	if err != nil {
-		return store.Entry{}, explain("stat", file, err)
-	}
-	return describe(info), nil
+func (d Driver) Stat(ctx context.Context, file store.Location) (entry store.Entry, err error) {
+	err = d.call(ctx, store.OpRead, file, func(root *os.Root, name string) error {
+		info, err := root.Stat(name)
+		if err == nil {
+			entry = describe(info)
+		}
+		return err
+	})
+	return entry, explain("stat", file, err)
 }
 
-// Open implements [store.Reader].
-func (Driver) Open(ctx context.Context, file store.Location) (io.ReadCloser, error) {
-	if err := begin(ctx, store.OpRead); err != nil {
-		return nil, err
-	}
-	f, err := openRegular(file.Path, os.O_RDONLY)
+// Open implements [store.Reader]. It refuses pipes and devices, which could block for ever or never end.
+func (d Driver) Open(ctx context.Context, file store.Location) (io.ReadCloser, error) {
+	f, err := d.open(ctx, store.OpRead, file, syscall.O_NONBLOCK)
 	if err != nil {
 		return nil, explain("read", file, err)
+	}
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		f.Close()
+		return nil, explain("read", file, cmp.Or(err, errors.New("not a regular file")))
 	}
 	return struct {
 		io.Reader
@@ -89,20 +93,43 @@ func (Driver) Open(ctx context.Context, file store.Location) (io.ReadCloser, err
 	}{cancellableReader{ctx, f}, f}, nil
 }
 
-// openRegular refuses pipes and devices, which could block for ever or never end.
-func openRegular(name string, flags int) (*os.File, error) {
-	f, err := os.OpenFile(name, flags|syscall.O_NONBLOCK, fileMode)
+func (d Driver) open(ctx context.Context, op store.Op, l store.Location, flags int) (f *os.File, err error) {
+	err = d.call(ctx, op, l, func(root *os.Root, name string) (err error) {
+		f, err = root.OpenFile(name, os.O_RDONLY|flags, 0)
+		return err
+	})
+	return f, err
+}
+
+// call runs one operation on l's name within the root. The root is opened anew each time,
+// because it can be made, mounted or replaced while a replica runs.
+func (d Driver) call(ctx context.Context, op store.Op, l store.Location, run func(root *os.Root, name string) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	store.Report(ctx, op)
+	top := cmp.Or(d.Root, "/")
+	if op == store.OpWrite {
+		if err := os.MkdirAll(top, folderMode); err != nil {
+			return err
+		}
+	}
+	if !Location(top).Contains(l) {
+		var err error
+		if top, err = filepath.EvalSymlinks(top); err != nil {
+			return err
+		}
+	}
+	root, err := os.OpenRoot(top)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	info, err := f.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = errors.New("not a regular file")
-	}
+	defer root.Close()
+	name, err := filepath.Rel(top, l.Path)
 	if err != nil {
-		return nil, errors.Join(err, f.Close())
+		return err
 	}
-	return f, nil
+	return run(root, name)
 }
 
 type cancellableReader struct {
@@ -115,14 +142,6 @@ func (c cancellableReader) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	return c.r.Read(p)
-}
-
-func begin(ctx context.Context, op store.Op) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	store.Report(ctx, op)
-	return nil
 }
 
 func describe(info fs.FileInfo) store.Entry {

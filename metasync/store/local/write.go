@@ -3,6 +3,7 @@ package local
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -20,72 +21,82 @@ const (
 )
 
 // Put implements [store.Store].
-func (Driver) Put(ctx context.Context, file store.Location, contents io.Reader) error {
-	if err := begin(ctx, store.OpWrite); err != nil {
-		return err
-	}
-	return explain("write", file, put(file.Path, cancellableReader{ctx, contents}))
+func (d Driver) Put(ctx context.Context, file store.Location, contents io.Reader) error {
+	return explain("write", file, d.call(ctx, store.OpWrite, file, func(root *os.Root, name string) error {
+		return put(root, name, cancellableReader{ctx, contents})
+	}))
 }
 
-func put(name string, contents io.Reader) error {
-	if err := makeFolder(filepath.Dir(name)); err != nil {
+// put replaces a file by a rename. Writing into it would also change a file that was published from it.
+func put(root *os.Root, name string, contents io.Reader) error {
+	folder := filepath.Dir(name)
+	if err := makeFolder(root, folder); err != nil {
 		return err
 	}
-	f, err := openRegular(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	const createNew = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	written := name
+	f, err := root.OpenFile(written, createNew, fileMode)
+	if errors.Is(err, fs.ErrExist) {
+		written = filepath.Join(folder, "."+rand.Text()+".tmp")
+		f, err = root.OpenFile(written, createNew, fileMode)
+	}
 	if err != nil {
 		return err
 	}
 	if _, err = io.Copy(f, contents); err == nil {
 		err = f.Sync()
 	}
-	if err := cmp.Or(err, f.Close()); err != nil {
+	if err = cmp.Or(err, f.Close()); err == nil && written != name {
+		err = root.Rename(written, name)
+	}
+	if err != nil {
+		_ = root.Remove(written) // gives a full disk its space back
 		return err
 	}
-	return syncFolder(filepath.Dir(name))
+	return syncFolder(root, folder)
 }
 
 // Publish implements [store.Store] with a hard link, which unlike a rename never replaces a file.
-func (Driver) Publish(ctx context.Context, staged, final store.Location) error {
-	if err := begin(ctx, store.OpWrite); err != nil {
-		return err
-	}
-	return explain("publish "+staged.String()+" as", final, publish(staged.Path, final.Path))
-}
-
-func publish(staged, final string) error {
-	// A caller that comes too late must not leave even a folder behind.
-	if _, err := os.Lstat(staged); err != nil {
-		return err
-	}
-	if err := makeFolder(filepath.Dir(final)); err != nil {
-		return err
-	}
-	err := os.Link(staged, final)
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	// A file that exists may be from an attempt that died before this sync.
-	return cmp.Or(syncFolder(filepath.Dir(final)), err)
+func (d Driver) Publish(ctx context.Context, staged, final store.Location) error {
+	return explain("publish "+staged.String()+" as", final, d.call(ctx, store.OpWrite, final, func(root *os.Root, name string) error {
+		// A caller that comes too late must not leave even a folder behind.
+		if _, err := os.Lstat(staged.Path); err != nil {
+			return err
+		}
+		if err := makeFolder(root, filepath.Dir(name)); err != nil {
+			return err
+		}
+		from, err := filepath.Rel(root.Name(), staged.Path)
+		if err == nil && filepath.IsLocal(from) {
+			err = root.Link(from, name)
+		} else {
+			err = os.Link(staged.Path, final.Path) // the table spans two roots
+		}
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		// A file that exists may be from an attempt that died before this sync.
+		return cmp.Or(syncFolder(root, filepath.Dir(name)), err)
+	}))
 }
 
 // Delete implements [store.Store].
-func (Driver) Delete(ctx context.Context, file store.Location) error {
-	return remove(ctx, file, os.Remove)
+func (d Driver) Delete(ctx context.Context, file store.Location) error {
+	return d.remove(ctx, file, (*os.Root).Remove)
 }
 
-// DeleteFolder implements [store.Store].
-func (Driver) DeleteFolder(ctx context.Context, folder store.Location) error {
-	return remove(ctx, folder, os.RemoveAll)
+// DeleteFolder implements [store.Store]. The root itself cannot be deleted.
+func (d Driver) DeleteFolder(ctx context.Context, folder store.Location) error {
+	return d.remove(ctx, folder, (*os.Root).RemoveAll)
 }
 
-func remove(ctx context.Context, l store.Location, unlink func(string) error) error {
-	if err := begin(ctx, store.OpDelete); err != nil {
-		return err
-	}
-	err := unlink(l.Path)
-	if err == nil {
-		err = syncFolder(filepath.Dir(l.Path))
-	}
+func (d Driver) remove(ctx context.Context, l store.Location, unlink func(*os.Root, string) error) error {
+	err := d.call(ctx, store.OpDelete, l, func(root *os.Root, name string) error {
+		if err := unlink(root, name); err != nil {
+			return err
+		}
+		return syncFolder(root, filepath.Dir(name))
+	})
 	if missing(err) {
 		return nil
 	}
@@ -93,35 +104,30 @@ func remove(ctx context.Context, l store.Location, unlink func(string) error) er
 }
 
 // MakeFolder implements [store.Store].
-func (Driver) MakeFolder(ctx context.Context, folder store.Location) error {
-	if err := begin(ctx, store.OpWrite); err != nil {
-		return err
-	}
-	return explain("create", folder, makeFolder(folder.Path))
+func (d Driver) MakeFolder(ctx context.Context, folder store.Location) error {
+	return explain("create", folder, d.call(ctx, store.OpWrite, folder, makeFolder))
 }
 
-// makeFolder is os.MkdirAll, but syncs each new folder into its parent.
-func makeFolder(name string) error {
-	if info, err := os.Stat(name); err == nil {
-		if !info.IsDir() {
-			return fmt.Errorf("%s is a file, where a folder is needed", name)
-		}
-		return nil
-	} else if !missing(err) {
+// makeFolder is MkdirAll, but syncs each new folder into its parent.
+func makeFolder(root *os.Root, name string) error {
+	switch info, err := root.Stat(name); {
+	case err == nil && !info.IsDir():
+		return fmt.Errorf("%s is a file, where a folder is needed", filepath.Join(root.Name(), name))
+	case !missing(err) || name == ".":
 		return err
 	}
 	parent := filepath.Dir(name)
-	if err := makeFolder(parent); err != nil {
+	if err := makeFolder(root, parent); err != nil {
 		return err
 	}
-	if err := os.Mkdir(name, folderMode); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := root.Mkdir(name, folderMode); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncFolder(parent)
+	return syncFolder(root, parent)
 }
 
-func syncFolder(name string) error {
-	dir, err := os.Open(name)
+func syncFolder(root *os.Root, name string) error {
+	dir, err := root.Open(name)
 	if err != nil {
 		return err
 	}

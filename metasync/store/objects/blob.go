@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -12,14 +13,18 @@ import (
 )
 
 // Portable is the part of a [Bucket] that gocloud.dev does alike for S3 and GCS.
-type Portable struct{ Blobs *blob.Bucket }
+type Portable struct {
+	Blobs *blob.Bucket
+	// BeforeWrite, if set, is each upload's [blob.WriterOptions.BeforeWrite].
+	BeforeWrite func(as func(any) bool) error
+}
 
 // List implements [Bucket].
 func (p Portable) List(ctx context.Context, prefix string, visit func(store.Entry) error) error {
 	options := &blob.ListOptions{Prefix: prefix, Delimiter: "/"}
 	for token := blob.FirstPageToken; len(token) > 0; {
 		page, next, err := p.Blobs.ListPage(ctx, token, PageSize, options)
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, io.EOF) || bytes.Equal(next, token) {
 			return ErrBadListing
 		} else if err != nil {
 			return err
@@ -55,10 +60,14 @@ func (p Portable) Put(ctx context.Context, key string, contents io.Reader) error
 		ContentType:    "application/octet-stream",
 		BufferSize:     PartSize,
 		MaxConcurrency: PartsInFlight,
+		BeforeWrite:    p.BeforeWrite,
 	})
 }
 
 // Mark implements [Bucket] as Hadoop's connectors do: with an empty object whose key ends in a slash.
 func (p Portable) Mark(ctx context.Context, folder string) error {
-	return p.Blobs.Upload(ctx, folder+"/", strings.NewReader(""), &blob.WriterOptions{ContentType: "application/x-directory"})
+	return p.Blobs.Upload(ctx, folder+"/", strings.NewReader(""), &blob.WriterOptions{
+		ContentType: "application/x-directory",
+		BeforeWrite: p.BeforeWrite,
+	})
 }

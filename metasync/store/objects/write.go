@@ -43,18 +43,23 @@ func (s *source) Read(p []byte) (int, error) {
 
 // Publish implements [store.Store].
 func (d *Driver) Publish(ctx context.Context, staged, final store.Location) error {
-	verb := "publish " + staged.String() + " as"
-	// Some S3-compatible servers ignore the copy's condition, so look first.
-	_, err := d.Stat(ctx, final)
-	if errors.Is(err, store.ErrNotFound) {
-		return d.call(ctx, verb, final, func(bucket Bucket) error { return bucket.CopyIfAbsent(ctx, key(staged), key(final)) })
-	} else if err != nil {
-		return err
+	err := d.call(ctx, "publish "+staged.String()+" as", final, func(bucket Bucket) error {
+		// Some S3-compatible servers ignore the copy's condition, so look first.
+		_, err := bucket.Stat(ctx, key(final))
+		if err == nil {
+			return store.ErrExists
+		} else if !errors.Is(sanitize(ctx, bucket, err), store.ErrNotFound) {
+			return err
+		}
+		return bucket.CopyIfAbsent(ctx, key(staged), key(final))
+	})
+	// Servers differ in how they refuse to copy what is gone: SeaweedFS says "invalid argument".
+	if reply, ok := errors.AsType[*ReplyError](err); errors.Is(err, store.ErrExists) || (ok && reply.Unwrap() == nil) {
+		if _, gone := d.Stat(ctx, staged); errors.Is(gone, store.ErrNotFound) {
+			return gone
+		}
 	}
-	if _, err := d.Stat(ctx, staged); err != nil {
-		return err
-	}
-	return fmt.Errorf("%s %s: %w", verb, final, store.ErrExists)
+	return err
 }
 
 // Delete implements [store.Store].

@@ -192,8 +192,12 @@ func (s subject) reportsFailingContents() {
 		contents := io.MultiReader(strings.NewReader("half"), iotest.ErrReader(failure))
 		s.expectError("Put", s.driver.Put(s.Context(), s.at("file"), contents), failure)
 	}
+	s.expectNames("")
+
 	s.put("file", "whole")
+	s.expectError("Put", s.driver.Put(s.Context(), s.at("file"), iotest.ErrReader(io.ErrClosedPipe)), io.ErrClosedPipe)
 	s.expectContents("file", "whole")
+	s.expectNames("", "file")
 }
 
 func (s subject) publishesWithoutReplacing() {
@@ -201,6 +205,7 @@ func (s subject) publishesWithoutReplacing() {
 	s.put("staged/first", "first")
 	s.put("staged/second", "second")
 	s.must(publish("staged/first", "new/folder/final"))
+	s.put("staged/first", "staged again")
 	s.expectError("Publish over a file", publish("staged/second", "new/folder/final"), store.ErrExists)
 
 	s.must(s.driver.DeleteFolder(s.Context(), s.at("staged")))

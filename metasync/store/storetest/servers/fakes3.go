@@ -2,6 +2,8 @@ package servers
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -82,7 +84,9 @@ func FakeS3(t testing.TB) *S3 {
 }
 
 func serve(t testing.TB, handler http.Handler) string {
-	server := httptest.NewServer(handler)
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // gofakes3 complains when a client hangs up
+	server.Start()
 	t.Cleanup(func() {
 		server.CloseClientConnections() // ends requests that an interceptor holds
 		server.Close()
