@@ -57,17 +57,16 @@ func (d *Driver) call(ctx context.Context, verb string, l store.Location, run fu
 // List implements [store.Reader]. Instant files have [store.UnknownSize].
 func (d *Driver) List(ctx context.Context, folder store.Location, visit func(store.Entry) error) error {
 	return d.call(ctx, "list", folder, func(c *client, inside string) error {
-		switch inside {
-		case "":
-			if _, err := c.getTable(ctx); err != nil {
-				return err
-			}
-			return visit(store.Entry{Name: metaFolder, Folder: true})
-		case metaFolder:
+		if inside == metaFolder {
 			return d.listMetaFolder(ctx, c, visit)
-		default:
+		}
+		if _, err := c.getTable(ctx); err != nil {
+			return err
+		}
+		if inside != "" {
 			return store.ErrNotFound
 		}
+		return visit(store.Entry{Name: metaFolder, Folder: true})
 	})
 }
 
