@@ -1,0 +1,141 @@
+package txn_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/metasync/store"
+	"github.com/tideline/tideline/node/txn"
+)
+
+func TestLockIsGrantedInOrderWithRisingTokens(t *testing.T) {
+	inWorld(t, func(w *world) {
+		last := w.acquire("a")
+		if w.acquire("a") != last || w.acquire("b") != 0 || w.acquire("c") != 0 {
+			t.Fatal("a repeat must keep its token, and others must wait")
+		}
+		for _, turn := range [][2]string{{"a", "b"}, {"b", "c"}} {
+			w.must(w.leader.Release(w.folder, turn[0]))
+			w.must(w.leader.Release(w.folder, turn[0]))
+			w.wantHolder(turn[1])
+			token := w.acquire(turn[1])
+			if token <= last {
+				t.Errorf("token %d follows %d", token, last)
+			}
+			last = token
+			w.elect()
+		}
+	})
+}
+
+func TestLockPassesOnOnlyAfterItsHolderMustHaveGivenUp(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.acquire("holder")
+		w.acquire("dead waiter")
+		w.pass(ttl / 2)
+		w.must(w.leader.RenewLock(w.ctx, w.folder, "holder"))
+		w.pass(time.Second)
+		w.acquire("waiter")
+		w.pass(ttl - time.Second + txn.Grace(ttl) - time.Millisecond)
+		w.wantHolder("holder")
+		w.pass(time.Millisecond)
+		w.wantHolder("waiter")
+		w.wantError(w.leader.RenewLock(w.ctx, w.folder, "holder"), fsm.ErrNotHeld, "lease ran out")
+	})
+}
+
+func TestFailoverStartsEveryLeaseInFull(t *testing.T) {
+	inWorld(t, func(w *world) {
+		instant := w.begin(fsm.Request{ID: "r"})
+		w.acquire("holder")
+		w.pass(ttl)
+		w.elect()
+		w.pass(ttl)
+		w.wantHolder("holder")
+		w.wantPhase(instant, fsm.Open)
+		w.pass(ttl)
+		w.wantHolder("")
+		w.wantPhase(instant, fsm.Aborted)
+	})
+}
+
+func TestRevokedLockWaitsForItsHolder(t *testing.T) {
+	inWorld(t, func(w *world) {
+		token := w.acquire("holder")
+		w.wantError(second(w.leader.Revoke(w.folder, token+1)), fsm.ErrNotHeld, "nobody holds")
+		w.must(second(w.leader.Revoke(w.folder, token)))
+		w.pass(ttl / 2)
+		w.acquire("waiter")
+		w.wantError(w.leader.RenewLock(w.ctx, w.folder, "holder"), fsm.ErrNotHeld, "revoked")
+		w.wantHolder("holder")
+		w.pass(ttl/2 + txn.Grace(ttl))
+		w.wantHolder("waiter")
+	})
+}
+
+func TestStepsQueueForTheLockUnlessTheyBringItsToken(t *testing.T) {
+	inWorld(t, func(w *world) {
+		instant := w.begin(fsm.Request{ID: "r"})
+		token := w.acquire("spark")
+		w.wantError(second(w.leader.Commit(w.within(time.Second), trips, instant, nil, 0)), txn.ErrPending, `held by "spark"`)
+		w.wantError(second(w.leader.Begin(w.within(time.Second), trips, fsm.Request{ID: "other"}, false, 0)), txn.ErrPending, `held by "spark"`)
+		if waiters := w.state.Load().Lock(w.folder).Waiters; len(waiters) > 0 {
+			t.Errorf("%d steps that gave up are still queued", len(waiters))
+		}
+		w.ok(w.leader.Commit(w.ctx, trips, instant, nil, token))
+		instant = w.ok(w.leader.Begin(w.ctx, trips, fsm.Request{ID: "inside"}, false, token)).Time
+		w.ok(w.leader.Abort(w.ctx, trips, instant, "", token))
+		w.wantHolder("spark")
+	})
+}
+
+func TestHolderWhoseLockRanOutCannotCommit(t *testing.T) {
+	inWorld(t, func(w *world) {
+		token := w.acquire("holder")
+		asked := w.ok(w.leader.Begin(w.ctx, trips, fsm.Request{ID: "asked"}, false, token)).Time
+		due := w.ok(w.leader.Begin(w.ctx, trips, fsm.Request{ID: "due", Tasks: 1}, false, token)).Time
+		w.pass(2 * ttl)
+		w.acquire("successor")
+		w.wantError(second(w.leader.Commit(w.ctx, trips, asked, nil, token)), fsm.ErrNotHeld, "not held")
+		w.wantError(second(w.report(due, 0, 1)), fsm.ErrAborted, "not held")
+		w.wantFiles(".parquet", 0)
+	})
+}
+
+func TestLockOnALocationWithNoTable(t *testing.T) {
+	inWorld(t, func(w *world) {
+		location, err := w.leader.Locate(w.ctx, txn.Target{Location: "file://" + w.folder + "/not/../yet/"})
+		if err != nil || location != w.folder+"/yet" {
+			t.Errorf("location = %q, %v; want the canonical one", location, err)
+		}
+		w.wantError(second(w.leader.Locate(w.ctx, txn.Target{Location: w.folder + "/../elsewhere"})), store.ErrBadLocation, "outside every root")
+		w.wantError(second(w.leader.Locate(w.ctx, txn.Target{Table: "nope"})), fsm.ErrNoTable, "nope")
+	})
+}
+
+func TestFullQueueRefusesWaitersButNotSteps(t *testing.T) {
+	inWorld(t, func(w *world) {
+		instant := w.begin(fsm.Request{ID: "r"})
+		for n := range fsm.MaxWaiters + 1 {
+			w.acquire(fmt.Sprint(n))
+		}
+		w.wantError(second(w.leader.Acquire(w.ctx, w.folder, fsm.Claim{ID: "one more", TTL: ttl}, 0)), fsm.ErrLimit, "1024 waiters")
+		w.ok(w.commit(instant)) // once every lease has run out
+	})
+}
+
+func TestTableInUseCannotBeRemoved(t *testing.T) {
+	inWorld(t, func(w *world) {
+		table, _ := w.state.Load().Table(trips)
+		remove := fsm.RemoveTable{Name: trips, Added: table.Added}
+		instant := w.begin(fsm.Request{ID: "r"})
+		w.wantError(apply(w, remove), fsm.ErrInUse, instant)
+		w.ok(w.commit(instant))
+		w.acquire("holder")
+		w.wantError(apply(w, remove), fsm.ErrInUse, "locked")
+		w.must(w.leader.Release(w.folder, "holder"))
+		w.must(apply(w, remove))
+	})
+}
