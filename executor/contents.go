@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -19,12 +20,24 @@ import (
 // The client's timeout bounds each wait for data, not the whole. After a failover it goes on
 // where it was. It fails with [ErrNoInstant], and as [Client.Timeline] does.
 func (c *Client) ReadInstant(ctx context.Context, table string, which timeline.Instant, level Consistency, w io.Writer) (timeline.Instant, error) {
+	return c.readInstant(ctx, table, which, level, 0, w)
+}
+
+// InstantContents is [Client.ReadInstant] into memory. A file of more than maxBytes fails with [ErrLimit].
+func (c *Client) InstantContents(ctx context.Context, table string, which timeline.Instant, level Consistency, maxBytes int) (timeline.Instant, []byte, error) {
+	var contents bytes.Buffer
+	which, err := c.readInstant(ctx, table, which, level, maxBytes, &contents)
+	return which, contents.Bytes(), err
+}
+
+func (c *Client) readInstant(ctx context.Context, table string, which timeline.Instant, level Consistency, maxBytes int, w io.Writer) (timeline.Instant, error) {
 	ctx, stalled, cancel := c.whileProgressing(ctx)
 	defer cancel()
 	var written int
 	err := c.retry(ctx, func(ctx context.Context, conn grpc.ClientConnInterface) error {
 		stream, err := api.NewTimelineServiceClient(conn).ReadInstant(ctx, &api.ReadInstantRequest{
 			Table: table, Time: which.Time, Action: string(which.Action), State: api.State(which.State), Consistency: level.onWire(),
+			MaxBytes: uint64(maxBytes),
 		})
 		if err != nil {
 			return err
@@ -51,6 +64,9 @@ func (c *Client) ReadInstant(ctx context.Context, table string, which timeline.I
 				return err
 			}
 			skip, written = skip-skipped, written+n
+			if maxBytes > 0 && written > maxBytes { // a Metaserver tells no sizes in advance
+				return &Error{Kind: ErrLimit, Message: fmt.Sprintf("%s has more than the limit of %d bytes", header.GetFileName(), maxBytes)}
+			}
 			stalled.Reset(c.timeout)
 		}
 	})

@@ -26,6 +26,8 @@ type Table struct {
 	Poll           time.Duration
 	Paused         bool
 	RequestsPerDay int
+	// EmptyFile names the oldest completed file that has stayed empty, if there is one.
+	EmptyFile string
 	Stamp
 
 	added uint64
@@ -126,6 +128,7 @@ func (c *Client) tableOf(t *api.Table) Table {
 		Poll:           t.GetPoll().AsDuration(),
 		Paused:         t.GetPaused(),
 		RequestsPerDay: int(t.GetRequestsPerDay()),
+		EmptyFile:      t.GetEmptyFile(),
 		Stamp:          stampOf(t.GetStamp()),
 		added:          t.GetAdded(),
 	}

@@ -3,6 +3,7 @@ package metasync
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -13,6 +14,8 @@ import (
 const (
 	// longestWait is how long the budget may hold a fresh read back. Past it, the read is refused.
 	longestWait = 2 * time.Second
+	// replyTime is left of a caller's deadline for an error to reach it.
+	replyTime = 250 * time.Millisecond
 	// hintDelay lets the files of one step arrive, and hintSpacing bounds what a stream of hints costs.
 	hintDelay   = 5 * time.Millisecond
 	hintSpacing = 100 * time.Millisecond
@@ -20,7 +23,14 @@ const (
 
 // Fresh returns once a listing that began after the call has been applied and reported.
 // Callers share listings. Past the budget, or while the store throttles, it fails with a [BusyError].
+// If the listing is about to outlast ctx, it fails with [ErrStalled] while the caller can still hear why.
 func (s *Syncer) Fresh(ctx context.Context, name string) error {
+	waiting := ctx
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithDeadline(ctx, deadline.Add(-min(time.Until(deadline)/10, replyTime)))
+		defer cancel()
+	}
 	for {
 		table, err := s.find(ctx, name)
 		if err != nil {
@@ -30,7 +40,9 @@ func (s *Syncer) Fresh(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		if err := s.await(ctx, callers.done); err != nil {
+		if err := s.await(waiting, callers.done); errors.Is(err, context.DeadlineExceeded) {
+			return fmt.Errorf("%w in time: the listing of %s has not finished; allow a longer timeout, or read at the linearizable level", ErrStalled, table.Location)
+		} else if err != nil {
 			return err
 		}
 		if !errors.Is(callers.err, errAbandoned) {

@@ -228,3 +228,16 @@ func TestReadTellsWhenToRetryAThrottlingStore(t *testing.T) {
 		}
 	})
 }
+
+func TestFreshNamesASlowStoreBeforeItsCallerGivesUp(t *testing.T) {
+	simulate(t, defaults, func(t *testing.T, w *world) {
+		w.mirror("trips", version8)
+		w.lead()
+		w.intercept(delay(time.Hour))
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		if err := w.Fresh(ctx, "trips"); !errors.Is(err, metasync.ErrStalled) || ctx.Err() != nil {
+			t.Errorf("got %v with the context at %v, want ErrStalled before it ends", err, ctx.Err())
+		}
+	})
+}

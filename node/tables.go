@@ -56,12 +56,6 @@ func (l *Leader) AddTable(ctx context.Context, name, location string, access fsm
 	return table, err
 }
 
-// SetSchedule changes how often a table is listed.
-func (l *Leader) SetSchedule(change fsm.SetSchedule) (*fsm.Table, error) {
-	defer l.syncer.Track(change.Name)
-	return Propose(l.ctx, l, change)
-}
-
 // RemoveTable forgets a table, and returns the revision from which it is gone.
 // If added is 0 it means whichever table has the name, and there must be one.
 func (l *Leader) RemoveTable(ctx context.Context, name string, added uint64) (uint64, error) {

@@ -76,6 +76,8 @@ type Summary struct {
 	Pending  int
 	// OldestPending is the first pending instant in requested order, if Pending is not zero.
 	OldestPending Instant
+	// OldestEmpty is the completed file with no contents that was written first, if there is one.
+	OldestEmpty File
 }
 
 // Summary walks the whole timeline.
@@ -86,6 +88,13 @@ func (s State) Summary() Summary {
 		if instant.Pending() {
 			if summary.Pending++; summary.Pending == 1 {
 				summary.OldestPending = instant
+			}
+		}
+	}
+	for file := range s.Files.All() {
+		if file.Size == 0 && (summary.OldestEmpty.Name == "" || file.ModTime < summary.OldestEmpty.ModTime) {
+			if instant, ok := s.Properties.layout.Parse(file); ok && !instant.Pending() {
+				summary.OldestEmpty = file
 			}
 		}
 	}

@@ -49,6 +49,9 @@ func (s *Server) openInstant(ctx context.Context, request *api.ReadInstantReques
 	if err != nil {
 		return nil, nil, err
 	}
+	if limit := request.GetMaxBytes(); limit > 0 && file.Size > 0 && uint64(file.Size) > limit {
+		return nil, nil, fsm.Refuse(fsm.ErrLimit, "%s has %d bytes, and the limit is %d", file.Name, file.Size, limit)
+	}
 	reader, err := s.contents.Open(ctx, contents.File{
 		Location: node.LocationOf(table).Join(table.State.Properties.TimelineFolder(), file.Name),
 		Size:     file.Size,

@@ -94,7 +94,8 @@ func (s *Server) describe(table *fsm.Table) *api.Table {
 		Instants:       uint64(summary.Instants),
 		Pending:        uint64(summary.Pending),
 		Paused:         table.Schedule.Paused,
-		RequestsPerDay: uint64(s.node.Note(table).RequestsPerDay),
+		RequestsPerDay: uint64(s.node.RequestsPerDay(table)),
+		EmptyFile:      node.EmptyFile(table),
 	}
 	if summary.Pending > 0 {
 		described.OldestPending = api.FromInstant(summary.OldestPending)

@@ -29,7 +29,7 @@ Every flag can also be set by a variable: --data-dir by TIDELINE_DATA_DIR, and s
 
 	addSection(root, "Clusters", newServeCommand(), newDevCommand(), newStatusCommand())
 	addSection(root, "Tables", newTableCommand(), newVerifyCommand())
-	addSection(root, "Timelines", newTimelineCommand(), newWatchCommand(), newWaitCommand(), newExecCommand())
+	addSection(root, "Timelines", newTimelineCommand(), newShowCommand(), newWatchCommand(), newWaitCommand(), newExecCommand())
 	addSection(root, "Writing", newAppendCommand(), newBeginCommand(), newPrepareCommand(), newCommitCommand(), newAbortCommand(), newTransactionsCommand())
 	addSection(root, "Locks", newLockCommand(), newLocksCommand(), newUnlockCommand())
 	root.AddCommand(newVersionCommand(), newCompletionCommand())

@@ -53,6 +53,7 @@ before it stops.`,
 	flags.StringVar(&o.config.Zone, "zone", "", "the `ZONE` that this replica runs in")
 	flags.BoolVar(&o.listen.Insecure, "insecure", false, "allow an address other than loopback, with no TLS or authentication")
 	flags.Uint64Var(&o.config.SnapshotEntries, "snapshot-entries", node.DefaultSnapshotEntries, "log entries between snapshots, and kept after one")
+	addSyncFlags(flags, &o.config.Sync)
 	flags.Var(newChoice(&o.logLevel, "LEVEL", "info", parseLogLevel), "log-level", "debug, info, warn or error")
 	flags.BoolVar(&o.tethered, "tethered", false, "stop when standard input closes")
 	cobra.CheckErr(errors.Join(

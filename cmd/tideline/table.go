@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,29 +13,15 @@ func newTableCommand() *cobra.Command {
 	command := group("table", "Add, list and remove tables",
 		newTableAddCommand(),
 		newTableCreateCommand(),
+		newTableDiscoverCommand(),
 		newTableListCommand(),
+		newTableSetCommand(),
+		newTablePauseCommand(),
+		newTableResumeCommand(),
 		newTableRemoveCommand(),
 	)
 	command.Example = "  tideline table add trips /data/lake/trips\n  tideline table list"
 	return command
-}
-
-type tableJSON struct {
-	Name     string `json:"name"`
-	Location string `json:"location"`
-	Writable bool   `json:"writable"`
-	Timezone string `json:"timezone,omitempty"`
-	Version  int    `json:"table_version"`
-	Instants int    `json:"instants"`
-	Pending  int    `json:"pending"`
-	stampJSON
-}
-
-func toTableJSON(t executor.Table) tableJSON {
-	return tableJSON{
-		Name: t.Name, Location: t.Location, Writable: t.Writable, Timezone: t.Timezone,
-		Version: t.Version, Instants: t.Instants, Pending: t.Pending, stampJSON: toStampJSON(t.Stamp),
-	}
 }
 
 func newTableAddCommand() *cobra.Command {
@@ -71,30 +56,6 @@ LOCATION is a path or URL under one of the replicas' roots. Adding the same tabl
 	})
 	command.Flags().BoolVar(&table.Writable, "writable", false, "let Tideline's transactions write to it")
 	command.Flags().StringVar(&table.Timezone, "timezone", "", "the `ZONE` that its writers spell instant times in, such as UTC")
-	return command
-}
-
-func newTableListCommand() *cobra.Command {
-	var level executor.Consistency
-	command := clientCommand(&cobra.Command{
-		Use:     "list",
-		Short:   "List the tables",
-		Example: "  tideline table list -o json",
-		Args:    exactly(),
-	}, func(ctx context.Context, s *session, _ []string) error {
-		tables, err := s.Tables(ctx, level)
-		if err != nil {
-			return err
-		}
-		listed := []tableJSON{}
-		rows := [][]string{{"NAME", "VERSION", "INSTANTS", "PENDING", "AGE", "LOCATION", "ERROR"}}
-		for _, t := range tables {
-			listed = append(listed, toTableJSON(t))
-			rows = append(rows, []string{t.Name, strconv.Itoa(t.Version), strconv.Itoa(t.Instants), strconv.Itoa(t.Pending), age(t.SyncedAt), t.Location, t.SyncError})
-		}
-		return s.result(map[string]any{"tables": listed}, func() error { return s.table(rows...) })
-	})
-	consistencyFlag(command, &level, executor.Linearizable)
 	return command
 }
 

@@ -8,15 +8,11 @@ import (
 	"fmt"
 )
 
-// MaxSize is the largest file that is decoded. Decoding holds the file and its JSON in memory.
+// MaxSize is the largest file to fetch for [Decode], which holds it and its JSON in memory.
 const MaxSize = 512 << 20
 
-var (
-	// ErrTooLarge means that a file is past [MaxSize].
-	ErrTooLarge = errors.New("too large to decode")
-	// ErrMalformed means that a file is damaged, or still being written.
-	ErrMalformed = errors.New("the file is damaged or not yet written in full")
-)
+// ErrMalformed means that a file is damaged, or still being written.
+var ErrMalformed = errors.New("the file is damaged or not yet written in full")
 
 // Format is how a file is encoded.
 type Format string
@@ -37,19 +33,8 @@ type Details struct {
 	Contents json.RawMessage `json:"contents"`
 }
 
-// CheckSize refuses a file that is too large for [Decode], before it is fetched.
-func CheckSize(size int64) error {
-	if size > MaxSize {
-		return fmt.Errorf("%w: it has %d MiB, and the limit is %d MiB", ErrTooLarge, size>>20, MaxSize>>20)
-	}
-	return nil
-}
-
 // Decode reads a file. The format goes by its first bytes: an upgraded table holds both.
 func Decode(file []byte) (Details, error) {
-	if err := CheckSize(int64(len(file))); err != nil {
-		return Details{}, err
-	}
 	d := Details{Format: JSON, Contents: file}
 	var err error
 	switch {

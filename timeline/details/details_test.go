@@ -84,15 +84,6 @@ func TestDamagedLengthsAllocateNothing(t *testing.T) {
 	}
 }
 
-func TestSizeLimit(t *testing.T) {
-	if err := details.CheckSize(300 << 20); err != nil {
-		t.Error(err)
-	}
-	if err := details.CheckSize(details.MaxSize + 1); !errors.Is(err, details.ErrTooLarge) {
-		t.Errorf("got %v, want ErrTooLarge", err)
-	}
-}
-
 // Hudi's own data files are the check on the figures: a table holds the bytes that its commits claim.
 func TestEveryInstantOfTheRealTables(t *testing.T) {
 	archives, _ := filepath.Glob("../../../shared/hudi-tables/*.zip")

@@ -45,8 +45,10 @@ type Table struct {
 	Paused bool `protobuf:"varint,12,opt,name=paused,proto3" json:"paused,omitempty"`
 	// Metastore requests per day at the current pace.
 	RequestsPerDay uint64 `protobuf:"varint,13,opt,name=requests_per_day,json=requestsPerDay,proto3" json:"requests_per_day,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The name of the oldest completed file that has stayed empty, if there is one. Its writer probably failed.
+	EmptyFile     string `protobuf:"bytes,14,opt,name=empty_file,json=emptyFile,proto3" json:"empty_file,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Table) Reset() {
@@ -168,6 +170,13 @@ func (x *Table) GetRequestsPerDay() uint64 {
 		return x.RequestsPerDay
 	}
 	return 0
+}
+
+func (x *Table) GetEmptyFile() string {
+	if x != nil {
+		return x.EmptyFile
+	}
+	return ""
 }
 
 type AddTableRequest struct {
@@ -535,6 +544,446 @@ func (x *RemoveTableResponse) GetCursor() *Cursor {
 	return nil
 }
 
+type DiscoverTablesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An absolute path or a URL, under one of the servers' roots.
+	Prefix string `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// Reads the tables, and adds none.
+	DryRun        bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiscoverTablesRequest) Reset() {
+	*x = DiscoverTablesRequest{}
+	mi := &file_tideline_v1_table_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscoverTablesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscoverTablesRequest) ProtoMessage() {}
+
+func (x *DiscoverTablesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_table_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscoverTablesRequest.ProtoReflect.Descriptor instead.
+func (*DiscoverTablesRequest) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *DiscoverTablesRequest) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *DiscoverTablesRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type DiscoverTablesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Sent whenever it has advanced.
+	Progress *DiscoveryProgress `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	// Set in the last message.
+	Discovery     *Discovery `protobuf:"bytes,2,opt,name=discovery,proto3" json:"discovery,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiscoverTablesResponse) Reset() {
+	*x = DiscoverTablesResponse{}
+	mi := &file_tideline_v1_table_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscoverTablesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscoverTablesResponse) ProtoMessage() {}
+
+func (x *DiscoverTablesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_table_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscoverTablesResponse.ProtoReflect.Descriptor instead.
+func (*DiscoverTablesResponse) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *DiscoverTablesResponse) GetProgress() *DiscoveryProgress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *DiscoverTablesResponse) GetDiscovery() *Discovery {
+	if x != nil {
+		return x.Discovery
+	}
+	return nil
+}
+
+type DiscoveryProgress struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	FoldersSearched uint64                 `protobuf:"varint,1,opt,name=folders_searched,json=foldersSearched,proto3" json:"folders_searched,omitempty"`
+	TablesFound     uint64                 `protobuf:"varint,2,opt,name=tables_found,json=tablesFound,proto3" json:"tables_found,omitempty"`
+	// The search is over, and the tables are being read.
+	Searched      bool   `protobuf:"varint,3,opt,name=searched,proto3" json:"searched,omitempty"`
+	TablesRead    uint64 `protobuf:"varint,4,opt,name=tables_read,json=tablesRead,proto3" json:"tables_read,omitempty"`
+	FilesListed   uint64 `protobuf:"varint,5,opt,name=files_listed,json=filesListed,proto3" json:"files_listed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiscoveryProgress) Reset() {
+	*x = DiscoveryProgress{}
+	mi := &file_tideline_v1_table_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscoveryProgress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscoveryProgress) ProtoMessage() {}
+
+func (x *DiscoveryProgress) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_table_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscoveryProgress.ProtoReflect.Descriptor instead.
+func (*DiscoveryProgress) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *DiscoveryProgress) GetFoldersSearched() uint64 {
+	if x != nil {
+		return x.FoldersSearched
+	}
+	return 0
+}
+
+func (x *DiscoveryProgress) GetTablesFound() uint64 {
+	if x != nil {
+		return x.TablesFound
+	}
+	return 0
+}
+
+func (x *DiscoveryProgress) GetSearched() bool {
+	if x != nil {
+		return x.Searched
+	}
+	return false
+}
+
+func (x *DiscoveryProgress) GetTablesRead() uint64 {
+	if x != nil {
+		return x.TablesRead
+	}
+	return 0
+}
+
+func (x *DiscoveryProgress) GetFilesListed() uint64 {
+	if x != nil {
+		return x.FilesListed
+	}
+	return 0
+}
+
+type Discovery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By location.
+	Tables []*DiscoveredTable `protobuf:"bytes,1,rep,name=tables,proto3" json:"tables,omitempty"`
+	// Why each folder that could not be searched could not.
+	Unsearched    []string `protobuf:"bytes,2,rep,name=unsearched,proto3" json:"unsearched,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Discovery) Reset() {
+	*x = Discovery{}
+	mi := &file_tideline_v1_table_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Discovery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Discovery) ProtoMessage() {}
+
+func (x *Discovery) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_table_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Discovery.ProtoReflect.Descriptor instead.
+func (*Discovery) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Discovery) GetTables() []*DiscoveredTable {
+	if x != nil {
+		return x.Tables
+	}
+	return nil
+}
+
+func (x *Discovery) GetUnsearched() []string {
+	if x != nil {
+		return x.Unsearched
+	}
+	return nil
+}
+
+type DiscoveredTable struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Location string                 `protobuf:"bytes,2,opt,name=location,proto3" json:"location,omitempty"`
+	// It was mirrored before the call.
+	Existed bool `protobuf:"varint,3,opt,name=existed,proto3" json:"existed,omitempty"`
+	// Why it cannot be added, if so.
+	Problem  string `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
+	Version  uint32 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	Instants uint64 `protobuf:"varint,6,opt,name=instants,proto3" json:"instants,omitempty"`
+	// Metastore requests per day while it is idle and unwatched.
+	RequestsPerDay uint64 `protobuf:"varint,7,opt,name=requests_per_day,json=requestsPerDay,proto3" json:"requests_per_day,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *DiscoveredTable) Reset() {
+	*x = DiscoveredTable{}
+	mi := &file_tideline_v1_table_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscoveredTable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscoveredTable) ProtoMessage() {}
+
+func (x *DiscoveredTable) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_table_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscoveredTable.ProtoReflect.Descriptor instead.
+func (*DiscoveredTable) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *DiscoveredTable) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DiscoveredTable) GetLocation() string {
+	if x != nil {
+		return x.Location
+	}
+	return ""
+}
+
+func (x *DiscoveredTable) GetExisted() bool {
+	if x != nil {
+		return x.Existed
+	}
+	return false
+}
+
+func (x *DiscoveredTable) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *DiscoveredTable) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *DiscoveredTable) GetInstants() uint64 {
+	if x != nil {
+		return x.Instants
+	}
+	return 0
+}
+
+func (x *DiscoveredTable) GetRequestsPerDay() uint64 {
+	if x != nil {
+		return x.RequestsPerDay
+	}
+	return 0
+}
+
+type SetScheduleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A fixed interval between listings, or zero for one that adapts. Absent, it stays as it is.
+	Poll *durationpb.Duration `protobuf:"bytes,2,opt,name=poll,proto3" json:"poll,omitempty"`
+	// Absent, it stays as it is.
+	Paused        *bool `protobuf:"varint,3,opt,name=paused,proto3,oneof" json:"paused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetScheduleRequest) Reset() {
+	*x = SetScheduleRequest{}
+	mi := &file_tideline_v1_table_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetScheduleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetScheduleRequest) ProtoMessage() {}
+
+func (x *SetScheduleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_table_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetScheduleRequest.ProtoReflect.Descriptor instead.
+func (*SetScheduleRequest) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *SetScheduleRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SetScheduleRequest) GetPoll() *durationpb.Duration {
+	if x != nil {
+		return x.Poll
+	}
+	return nil
+}
+
+func (x *SetScheduleRequest) GetPaused() bool {
+	if x != nil && x.Paused != nil {
+		return *x.Paused
+	}
+	return false
+}
+
+type SetScheduleResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Table         *Table                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetScheduleResponse) Reset() {
+	*x = SetScheduleResponse{}
+	mi := &file_tideline_v1_table_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetScheduleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetScheduleResponse) ProtoMessage() {}
+
+func (x *SetScheduleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_table_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetScheduleResponse.ProtoReflect.Descriptor instead.
+func (*SetScheduleResponse) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SetScheduleResponse) GetTable() *Table {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
 type GetTableRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -547,7 +996,7 @@ type GetTableRequest struct {
 
 func (x *GetTableRequest) Reset() {
 	*x = GetTableRequest{}
-	mi := &file_tideline_v1_table_proto_msgTypes[7]
+	mi := &file_tideline_v1_table_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -559,7 +1008,7 @@ func (x *GetTableRequest) String() string {
 func (*GetTableRequest) ProtoMessage() {}
 
 func (x *GetTableRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_table_proto_msgTypes[7]
+	mi := &file_tideline_v1_table_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -572,7 +1021,7 @@ func (x *GetTableRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTableRequest.ProtoReflect.Descriptor instead.
 func (*GetTableRequest) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_table_proto_rawDescGZIP(), []int{7}
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetTableRequest) GetName() string {
@@ -605,7 +1054,7 @@ type GetTableResponse struct {
 
 func (x *GetTableResponse) Reset() {
 	*x = GetTableResponse{}
-	mi := &file_tideline_v1_table_proto_msgTypes[8]
+	mi := &file_tideline_v1_table_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +1066,7 @@ func (x *GetTableResponse) String() string {
 func (*GetTableResponse) ProtoMessage() {}
 
 func (x *GetTableResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_table_proto_msgTypes[8]
+	mi := &file_tideline_v1_table_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +1079,7 @@ func (x *GetTableResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTableResponse.ProtoReflect.Descriptor instead.
 func (*GetTableResponse) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_table_proto_rawDescGZIP(), []int{8}
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetTableResponse) GetTable() *Table {
@@ -651,7 +1100,7 @@ type ListTablesRequest struct {
 
 func (x *ListTablesRequest) Reset() {
 	*x = ListTablesRequest{}
-	mi := &file_tideline_v1_table_proto_msgTypes[9]
+	mi := &file_tideline_v1_table_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +1112,7 @@ func (x *ListTablesRequest) String() string {
 func (*ListTablesRequest) ProtoMessage() {}
 
 func (x *ListTablesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_table_proto_msgTypes[9]
+	mi := &file_tideline_v1_table_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +1125,7 @@ func (x *ListTablesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTablesRequest.ProtoReflect.Descriptor instead.
 func (*ListTablesRequest) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_table_proto_rawDescGZIP(), []int{9}
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListTablesRequest) GetConsistency() Consistency {
@@ -702,7 +1151,7 @@ type ListTablesResponse struct {
 
 func (x *ListTablesResponse) Reset() {
 	*x = ListTablesResponse{}
-	mi := &file_tideline_v1_table_proto_msgTypes[10]
+	mi := &file_tideline_v1_table_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +1163,7 @@ func (x *ListTablesResponse) String() string {
 func (*ListTablesResponse) ProtoMessage() {}
 
 func (x *ListTablesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_table_proto_msgTypes[10]
+	mi := &file_tideline_v1_table_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +1176,7 @@ func (x *ListTablesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTablesResponse.ProtoReflect.Descriptor instead.
 func (*ListTablesResponse) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_table_proto_rawDescGZIP(), []int{10}
+	return file_tideline_v1_table_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListTablesResponse) GetTables() []*Table {
@@ -741,7 +1190,7 @@ var File_tideline_v1_table_proto protoreflect.FileDescriptor
 
 const file_tideline_v1_table_proto_rawDesc = "" +
 	"\n" +
-	"\x17tideline/v1/table.proto\x12\vtideline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18tideline/v1/common.proto\x1a\x1atideline/v1/timeline.proto\"\xad\x03\n" +
+	"\x17tideline/v1/table.proto\x12\vtideline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18tideline/v1/common.proto\x1a\x1atideline/v1/timeline.proto\"\xcc\x03\n" +
 	"\x05Table\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\blocation\x18\x02 \x01(\tR\blocation\x12\x1a\n" +
@@ -756,7 +1205,9 @@ const file_tideline_v1_table_proto_rawDesc = "" +
 	" \x01(\v2\x14.tideline.v1.InstantR\roldestPending\x12-\n" +
 	"\x04poll\x18\v \x01(\v2\x19.google.protobuf.DurationR\x04poll\x12\x16\n" +
 	"\x06paused\x18\f \x01(\bR\x06paused\x12(\n" +
-	"\x10requests_per_day\x18\r \x01(\x04R\x0erequestsPerDay\"y\n" +
+	"\x10requests_per_day\x18\r \x01(\x04R\x0erequestsPerDay\x12\x1d\n" +
+	"\n" +
+	"empty_file\x18\x0e \x01(\tR\temptyFile\"y\n" +
 	"\x0fAddTableRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\blocation\x18\x02 \x01(\tR\blocation\x12\x1a\n" +
@@ -780,7 +1231,40 @@ const file_tideline_v1_table_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05added\x18\x02 \x01(\x04R\x05added\"B\n" +
 	"\x13RemoveTableResponse\x12+\n" +
-	"\x06cursor\x18\x01 \x01(\v2\x13.tideline.v1.CursorR\x06cursor\"\x91\x01\n" +
+	"\x06cursor\x18\x01 \x01(\v2\x13.tideline.v1.CursorR\x06cursor\"H\n" +
+	"\x15DiscoverTablesRequest\x12\x16\n" +
+	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\x8a\x01\n" +
+	"\x16DiscoverTablesResponse\x12:\n" +
+	"\bprogress\x18\x01 \x01(\v2\x1e.tideline.v1.DiscoveryProgressR\bprogress\x124\n" +
+	"\tdiscovery\x18\x02 \x01(\v2\x16.tideline.v1.DiscoveryR\tdiscovery\"\xc1\x01\n" +
+	"\x11DiscoveryProgress\x12)\n" +
+	"\x10folders_searched\x18\x01 \x01(\x04R\x0ffoldersSearched\x12!\n" +
+	"\ftables_found\x18\x02 \x01(\x04R\vtablesFound\x12\x1a\n" +
+	"\bsearched\x18\x03 \x01(\bR\bsearched\x12\x1f\n" +
+	"\vtables_read\x18\x04 \x01(\x04R\n" +
+	"tablesRead\x12!\n" +
+	"\ffiles_listed\x18\x05 \x01(\x04R\vfilesListed\"a\n" +
+	"\tDiscovery\x124\n" +
+	"\x06tables\x18\x01 \x03(\v2\x1c.tideline.v1.DiscoveredTableR\x06tables\x12\x1e\n" +
+	"\n" +
+	"unsearched\x18\x02 \x03(\tR\n" +
+	"unsearched\"\xd5\x01\n" +
+	"\x0fDiscoveredTable\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\blocation\x18\x02 \x01(\tR\blocation\x12\x18\n" +
+	"\aexisted\x18\x03 \x01(\bR\aexisted\x12\x18\n" +
+	"\aproblem\x18\x04 \x01(\tR\aproblem\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\rR\aversion\x12\x1a\n" +
+	"\binstants\x18\x06 \x01(\x04R\binstants\x12(\n" +
+	"\x10requests_per_day\x18\a \x01(\x04R\x0erequestsPerDay\"\x7f\n" +
+	"\x12SetScheduleRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
+	"\x04poll\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04poll\x12\x1b\n" +
+	"\x06paused\x18\x03 \x01(\bH\x00R\x06paused\x88\x01\x01B\t\n" +
+	"\a_paused\"?\n" +
+	"\x13SetScheduleResponse\x12(\n" +
+	"\x05table\x18\x01 \x01(\v2\x12.tideline.v1.TableR\x05table\"\x91\x01\n" +
 	"\x0fGetTableRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12:\n" +
 	"\vconsistency\x18\x02 \x01(\x0e2\x18.tideline.v1.ConsistencyR\vconsistency\x12.\n" +
@@ -791,13 +1275,15 @@ const file_tideline_v1_table_proto_rawDesc = "" +
 	"\vconsistency\x18\x01 \x01(\x0e2\x18.tideline.v1.ConsistencyR\vconsistency\x12.\n" +
 	"\bat_least\x18\x02 \x01(\v2\x13.tideline.v1.CursorR\aatLeast\"@\n" +
 	"\x12ListTablesResponse\x12*\n" +
-	"\x06tables\x18\x01 \x03(\v2\x12.tideline.v1.TableR\x06tables2\xe2\x03\n" +
+	"\x06tables\x18\x01 \x03(\v2\x12.tideline.v1.TableR\x06tables2\x9d\x05\n" +
 	"\fTableService\x12U\n" +
 	"\bAddTable\x12\x1c.tideline.v1.AddTableRequest\x1a\x1d.tideline.v1.AddTableResponse\"\n" +
 	"\x90\x84\x1c\x01\x9a\x84\x1c\x02\b\x030\x01\x12\\\n" +
 	"\vCreateTable\x12\x1f.tideline.v1.CreateTableRequest\x1a .tideline.v1.CreateTableResponse\"\n" +
 	"\x90\x84\x1c\x01\x9a\x84\x1c\x02\b\x03\x12b\n" +
-	"\vRemoveTable\x12\x1f.tideline.v1.RemoveTableRequest\x1a .tideline.v1.RemoveTableResponse\"\x10\x90\x84\x1c\x01\x9a\x84\x1c\b\b\x03\x12\x04name\x12U\n" +
+	"\vRemoveTable\x12\x1f.tideline.v1.RemoveTableRequest\x1a .tideline.v1.RemoveTableResponse\"\x10\x90\x84\x1c\x01\x9a\x84\x1c\b\b\x03\x12\x04name\x12a\n" +
+	"\x0eDiscoverTables\x12\".tideline.v1.DiscoverTablesRequest\x1a#.tideline.v1.DiscoverTablesResponse\"\x04\x90\x84\x1c\x010\x01\x12V\n" +
+	"\vSetSchedule\x12\x1f.tideline.v1.SetScheduleRequest\x1a .tideline.v1.SetScheduleResponse\"\x04\x90\x84\x1c\x01\x12U\n" +
 	"\bGetTable\x12\x1c.tideline.v1.GetTableRequest\x1a\x1d.tideline.v1.GetTableResponse\"\f\x9a\x84\x1c\b\b\x01\x12\x04name\x12b\n" +
 	"\n" +
 	"ListTables\x12\x1e.tideline.v1.ListTablesRequest\x1a\x1f.tideline.v1.ListTablesResponse\"\x13\x9a\x84\x1c\x0f\b\x01\"\vtables.nameBD\n" +
@@ -815,53 +1301,69 @@ func file_tideline_v1_table_proto_rawDescGZIP() []byte {
 	return file_tideline_v1_table_proto_rawDescData
 }
 
-var file_tideline_v1_table_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_tideline_v1_table_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_tideline_v1_table_proto_goTypes = []any{
-	(*Table)(nil),               // 0: tideline.v1.Table
-	(*AddTableRequest)(nil),     // 1: tideline.v1.AddTableRequest
-	(*AddTableResponse)(nil),    // 2: tideline.v1.AddTableResponse
-	(*CreateTableRequest)(nil),  // 3: tideline.v1.CreateTableRequest
-	(*CreateTableResponse)(nil), // 4: tideline.v1.CreateTableResponse
-	(*RemoveTableRequest)(nil),  // 5: tideline.v1.RemoveTableRequest
-	(*RemoveTableResponse)(nil), // 6: tideline.v1.RemoveTableResponse
-	(*GetTableRequest)(nil),     // 7: tideline.v1.GetTableRequest
-	(*GetTableResponse)(nil),    // 8: tideline.v1.GetTableResponse
-	(*ListTablesRequest)(nil),   // 9: tideline.v1.ListTablesRequest
-	(*ListTablesResponse)(nil),  // 10: tideline.v1.ListTablesResponse
-	(*Stamp)(nil),               // 11: tideline.v1.Stamp
-	(*Instant)(nil),             // 12: tideline.v1.Instant
-	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
-	(*Cursor)(nil),              // 14: tideline.v1.Cursor
-	(Consistency)(0),            // 15: tideline.v1.Consistency
+	(*Table)(nil),                  // 0: tideline.v1.Table
+	(*AddTableRequest)(nil),        // 1: tideline.v1.AddTableRequest
+	(*AddTableResponse)(nil),       // 2: tideline.v1.AddTableResponse
+	(*CreateTableRequest)(nil),     // 3: tideline.v1.CreateTableRequest
+	(*CreateTableResponse)(nil),    // 4: tideline.v1.CreateTableResponse
+	(*RemoveTableRequest)(nil),     // 5: tideline.v1.RemoveTableRequest
+	(*RemoveTableResponse)(nil),    // 6: tideline.v1.RemoveTableResponse
+	(*DiscoverTablesRequest)(nil),  // 7: tideline.v1.DiscoverTablesRequest
+	(*DiscoverTablesResponse)(nil), // 8: tideline.v1.DiscoverTablesResponse
+	(*DiscoveryProgress)(nil),      // 9: tideline.v1.DiscoveryProgress
+	(*Discovery)(nil),              // 10: tideline.v1.Discovery
+	(*DiscoveredTable)(nil),        // 11: tideline.v1.DiscoveredTable
+	(*SetScheduleRequest)(nil),     // 12: tideline.v1.SetScheduleRequest
+	(*SetScheduleResponse)(nil),    // 13: tideline.v1.SetScheduleResponse
+	(*GetTableRequest)(nil),        // 14: tideline.v1.GetTableRequest
+	(*GetTableResponse)(nil),       // 15: tideline.v1.GetTableResponse
+	(*ListTablesRequest)(nil),      // 16: tideline.v1.ListTablesRequest
+	(*ListTablesResponse)(nil),     // 17: tideline.v1.ListTablesResponse
+	(*Stamp)(nil),                  // 18: tideline.v1.Stamp
+	(*Instant)(nil),                // 19: tideline.v1.Instant
+	(*durationpb.Duration)(nil),    // 20: google.protobuf.Duration
+	(*Cursor)(nil),                 // 21: tideline.v1.Cursor
+	(Consistency)(0),               // 22: tideline.v1.Consistency
 }
 var file_tideline_v1_table_proto_depIdxs = []int32{
-	11, // 0: tideline.v1.Table.stamp:type_name -> tideline.v1.Stamp
-	12, // 1: tideline.v1.Table.oldest_pending:type_name -> tideline.v1.Instant
-	13, // 2: tideline.v1.Table.poll:type_name -> google.protobuf.Duration
+	18, // 0: tideline.v1.Table.stamp:type_name -> tideline.v1.Stamp
+	19, // 1: tideline.v1.Table.oldest_pending:type_name -> tideline.v1.Instant
+	20, // 2: tideline.v1.Table.poll:type_name -> google.protobuf.Duration
 	0,  // 3: tideline.v1.AddTableResponse.table:type_name -> tideline.v1.Table
 	0,  // 4: tideline.v1.CreateTableResponse.table:type_name -> tideline.v1.Table
-	14, // 5: tideline.v1.RemoveTableResponse.cursor:type_name -> tideline.v1.Cursor
-	15, // 6: tideline.v1.GetTableRequest.consistency:type_name -> tideline.v1.Consistency
-	14, // 7: tideline.v1.GetTableRequest.at_least:type_name -> tideline.v1.Cursor
-	0,  // 8: tideline.v1.GetTableResponse.table:type_name -> tideline.v1.Table
-	15, // 9: tideline.v1.ListTablesRequest.consistency:type_name -> tideline.v1.Consistency
-	14, // 10: tideline.v1.ListTablesRequest.at_least:type_name -> tideline.v1.Cursor
-	0,  // 11: tideline.v1.ListTablesResponse.tables:type_name -> tideline.v1.Table
-	1,  // 12: tideline.v1.TableService.AddTable:input_type -> tideline.v1.AddTableRequest
-	3,  // 13: tideline.v1.TableService.CreateTable:input_type -> tideline.v1.CreateTableRequest
-	5,  // 14: tideline.v1.TableService.RemoveTable:input_type -> tideline.v1.RemoveTableRequest
-	7,  // 15: tideline.v1.TableService.GetTable:input_type -> tideline.v1.GetTableRequest
-	9,  // 16: tideline.v1.TableService.ListTables:input_type -> tideline.v1.ListTablesRequest
-	2,  // 17: tideline.v1.TableService.AddTable:output_type -> tideline.v1.AddTableResponse
-	4,  // 18: tideline.v1.TableService.CreateTable:output_type -> tideline.v1.CreateTableResponse
-	6,  // 19: tideline.v1.TableService.RemoveTable:output_type -> tideline.v1.RemoveTableResponse
-	8,  // 20: tideline.v1.TableService.GetTable:output_type -> tideline.v1.GetTableResponse
-	10, // 21: tideline.v1.TableService.ListTables:output_type -> tideline.v1.ListTablesResponse
-	17, // [17:22] is the sub-list for method output_type
-	12, // [12:17] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	21, // 5: tideline.v1.RemoveTableResponse.cursor:type_name -> tideline.v1.Cursor
+	9,  // 6: tideline.v1.DiscoverTablesResponse.progress:type_name -> tideline.v1.DiscoveryProgress
+	10, // 7: tideline.v1.DiscoverTablesResponse.discovery:type_name -> tideline.v1.Discovery
+	11, // 8: tideline.v1.Discovery.tables:type_name -> tideline.v1.DiscoveredTable
+	20, // 9: tideline.v1.SetScheduleRequest.poll:type_name -> google.protobuf.Duration
+	0,  // 10: tideline.v1.SetScheduleResponse.table:type_name -> tideline.v1.Table
+	22, // 11: tideline.v1.GetTableRequest.consistency:type_name -> tideline.v1.Consistency
+	21, // 12: tideline.v1.GetTableRequest.at_least:type_name -> tideline.v1.Cursor
+	0,  // 13: tideline.v1.GetTableResponse.table:type_name -> tideline.v1.Table
+	22, // 14: tideline.v1.ListTablesRequest.consistency:type_name -> tideline.v1.Consistency
+	21, // 15: tideline.v1.ListTablesRequest.at_least:type_name -> tideline.v1.Cursor
+	0,  // 16: tideline.v1.ListTablesResponse.tables:type_name -> tideline.v1.Table
+	1,  // 17: tideline.v1.TableService.AddTable:input_type -> tideline.v1.AddTableRequest
+	3,  // 18: tideline.v1.TableService.CreateTable:input_type -> tideline.v1.CreateTableRequest
+	5,  // 19: tideline.v1.TableService.RemoveTable:input_type -> tideline.v1.RemoveTableRequest
+	7,  // 20: tideline.v1.TableService.DiscoverTables:input_type -> tideline.v1.DiscoverTablesRequest
+	12, // 21: tideline.v1.TableService.SetSchedule:input_type -> tideline.v1.SetScheduleRequest
+	14, // 22: tideline.v1.TableService.GetTable:input_type -> tideline.v1.GetTableRequest
+	16, // 23: tideline.v1.TableService.ListTables:input_type -> tideline.v1.ListTablesRequest
+	2,  // 24: tideline.v1.TableService.AddTable:output_type -> tideline.v1.AddTableResponse
+	4,  // 25: tideline.v1.TableService.CreateTable:output_type -> tideline.v1.CreateTableResponse
+	6,  // 26: tideline.v1.TableService.RemoveTable:output_type -> tideline.v1.RemoveTableResponse
+	8,  // 27: tideline.v1.TableService.DiscoverTables:output_type -> tideline.v1.DiscoverTablesResponse
+	13, // 28: tideline.v1.TableService.SetSchedule:output_type -> tideline.v1.SetScheduleResponse
+	15, // 29: tideline.v1.TableService.GetTable:output_type -> tideline.v1.GetTableResponse
+	17, // 30: tideline.v1.TableService.ListTables:output_type -> tideline.v1.ListTablesResponse
+	24, // [24:31] is the sub-list for method output_type
+	17, // [17:24] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_tideline_v1_table_proto_init() }
@@ -871,13 +1373,14 @@ func file_tideline_v1_table_proto_init() {
 	}
 	file_tideline_v1_common_proto_init()
 	file_tideline_v1_timeline_proto_init()
+	file_tideline_v1_table_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tideline_v1_table_proto_rawDesc), len(file_tideline_v1_table_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,11 +19,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	TableService_AddTable_FullMethodName    = "/tideline.v1.TableService/AddTable"
-	TableService_CreateTable_FullMethodName = "/tideline.v1.TableService/CreateTable"
-	TableService_RemoveTable_FullMethodName = "/tideline.v1.TableService/RemoveTable"
-	TableService_GetTable_FullMethodName    = "/tideline.v1.TableService/GetTable"
-	TableService_ListTables_FullMethodName  = "/tideline.v1.TableService/ListTables"
+	TableService_AddTable_FullMethodName       = "/tideline.v1.TableService/AddTable"
+	TableService_CreateTable_FullMethodName    = "/tideline.v1.TableService/CreateTable"
+	TableService_RemoveTable_FullMethodName    = "/tideline.v1.TableService/RemoveTable"
+	TableService_DiscoverTables_FullMethodName = "/tideline.v1.TableService/DiscoverTables"
+	TableService_SetSchedule_FullMethodName    = "/tideline.v1.TableService/SetSchedule"
+	TableService_GetTable_FullMethodName       = "/tideline.v1.TableService/GetTable"
+	TableService_ListTables_FullMethodName     = "/tideline.v1.TableService/ListTables"
 )
 
 // TableServiceClient is the client API for TableService service.
@@ -40,6 +42,11 @@ type TableServiceClient interface {
 	CreateTable(ctx context.Context, in *CreateTableRequest, opts ...grpc.CallOption) (*CreateTableResponse, error)
 	// Forgets a table. Its files are not touched.
 	RemoveTable(ctx context.Context, in *RemoveTableRequest, opts ...grpc.CallOption) (*RemoveTableResponse, error)
+	// Adds every table under a prefix, and reports progress until all are replicated.
+	// Tables that are mirrored already stay as they are, so it is safe to repeat.
+	DiscoverTables(ctx context.Context, in *DiscoverTablesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiscoverTablesResponse], error)
+	// Changes how often a table is listed.
+	SetSchedule(ctx context.Context, in *SetScheduleRequest, opts ...grpc.CallOption) (*SetScheduleResponse, error)
 	// Describes one table.
 	GetTable(ctx context.Context, in *GetTableRequest, opts ...grpc.CallOption) (*GetTableResponse, error)
 	// Describes every table, by name.
@@ -93,6 +100,35 @@ func (c *tableServiceClient) RemoveTable(ctx context.Context, in *RemoveTableReq
 	return out, nil
 }
 
+func (c *tableServiceClient) DiscoverTables(ctx context.Context, in *DiscoverTablesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiscoverTablesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &TableService_ServiceDesc.Streams[1], TableService_DiscoverTables_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[DiscoverTablesRequest, DiscoverTablesResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type TableService_DiscoverTablesClient = grpc.ServerStreamingClient[DiscoverTablesResponse]
+
+func (c *tableServiceClient) SetSchedule(ctx context.Context, in *SetScheduleRequest, opts ...grpc.CallOption) (*SetScheduleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetScheduleResponse)
+	err := c.cc.Invoke(ctx, TableService_SetSchedule_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *tableServiceClient) GetTable(ctx context.Context, in *GetTableRequest, opts ...grpc.CallOption) (*GetTableResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetTableResponse)
@@ -127,6 +163,11 @@ type TableServiceServer interface {
 	CreateTable(context.Context, *CreateTableRequest) (*CreateTableResponse, error)
 	// Forgets a table. Its files are not touched.
 	RemoveTable(context.Context, *RemoveTableRequest) (*RemoveTableResponse, error)
+	// Adds every table under a prefix, and reports progress until all are replicated.
+	// Tables that are mirrored already stay as they are, so it is safe to repeat.
+	DiscoverTables(*DiscoverTablesRequest, grpc.ServerStreamingServer[DiscoverTablesResponse]) error
+	// Changes how often a table is listed.
+	SetSchedule(context.Context, *SetScheduleRequest) (*SetScheduleResponse, error)
 	// Describes one table.
 	GetTable(context.Context, *GetTableRequest) (*GetTableResponse, error)
 	// Describes every table, by name.
@@ -149,6 +190,12 @@ func (UnimplementedTableServiceServer) CreateTable(context.Context, *CreateTable
 }
 func (UnimplementedTableServiceServer) RemoveTable(context.Context, *RemoveTableRequest) (*RemoveTableResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RemoveTable not implemented")
+}
+func (UnimplementedTableServiceServer) DiscoverTables(*DiscoverTablesRequest, grpc.ServerStreamingServer[DiscoverTablesResponse]) error {
+	return status.Error(codes.Unimplemented, "method DiscoverTables not implemented")
+}
+func (UnimplementedTableServiceServer) SetSchedule(context.Context, *SetScheduleRequest) (*SetScheduleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetSchedule not implemented")
 }
 func (UnimplementedTableServiceServer) GetTable(context.Context, *GetTableRequest) (*GetTableResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetTable not implemented")
@@ -224,6 +271,35 @@ func _TableService_RemoveTable_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _TableService_DiscoverTables_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(DiscoverTablesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TableServiceServer).DiscoverTables(m, &grpc.GenericServerStream[DiscoverTablesRequest, DiscoverTablesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type TableService_DiscoverTablesServer = grpc.ServerStreamingServer[DiscoverTablesResponse]
+
+func _TableService_SetSchedule_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetScheduleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TableServiceServer).SetSchedule(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TableService_SetSchedule_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TableServiceServer).SetSchedule(ctx, req.(*SetScheduleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _TableService_GetTable_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetTableRequest)
 	if err := dec(in); err != nil {
@@ -276,6 +352,10 @@ var TableService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _TableService_RemoveTable_Handler,
 		},
 		{
+			MethodName: "SetSchedule",
+			Handler:    _TableService_SetSchedule_Handler,
+		},
+		{
 			MethodName: "GetTable",
 			Handler:    _TableService_GetTable_Handler,
 		},
@@ -288,6 +368,11 @@ var TableService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "AddTable",
 			Handler:       _TableService_AddTable_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "DiscoverTables",
+			Handler:       _TableService_DiscoverTables_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -574,7 +574,9 @@ type ReadInstantRequest struct {
 	// The default is the furthest state that the instant has reached.
 	State State `protobuf:"varint,4,opt,name=state,proto3,enum=tideline.v1.State" json:"state,omitempty"`
 	// The default is fresh.
-	Consistency   Consistency `protobuf:"varint,5,opt,name=consistency,proto3,enum=tideline.v1.Consistency" json:"consistency,omitempty"`
+	Consistency Consistency `protobuf:"varint,5,opt,name=consistency,proto3,enum=tideline.v1.Consistency" json:"consistency,omitempty"`
+	// Unless 0, a file that is known to be larger is refused with REASON_LIMIT before it is fetched.
+	MaxBytes      uint64 `protobuf:"varint,6,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -642,6 +644,13 @@ func (x *ReadInstantRequest) GetConsistency() Consistency {
 		return x.Consistency
 	}
 	return Consistency_CONSISTENCY_UNSPECIFIED
+}
+
+func (x *ReadInstantRequest) GetMaxBytes() uint64 {
+	if x != nil {
+		return x.MaxBytes
+	}
+	return 0
 }
 
 type ReadInstantResponse struct {
@@ -902,13 +911,14 @@ const file_tideline_v1_timeline_proto_rawDesc = "" +
 	"\bsnapshot\x18\x02 \x01(\v2\x15.tideline.v1.SnapshotR\bsnapshot\x12+\n" +
 	"\x06change\x18\x03 \x01(\v2\x13.tideline.v1.ChangeR\x06change\x12\x12\n" +
 	"\x04more\x18\x04 \x01(\bR\x04more\x12\x1c\n" +
-	"\trestarted\x18\x05 \x01(\bR\trestarted\"\xbc\x01\n" +
+	"\trestarted\x18\x05 \x01(\bR\trestarted\"\xd9\x01\n" +
 	"\x12ReadInstantRequest\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\tR\x04time\x12\x16\n" +
 	"\x06action\x18\x03 \x01(\tR\x06action\x12(\n" +
 	"\x05state\x18\x04 \x01(\x0e2\x12.tideline.v1.StateR\x05state\x12:\n" +
-	"\vconsistency\x18\x05 \x01(\x0e2\x18.tideline.v1.ConsistencyR\vconsistency\"v\n" +
+	"\vconsistency\x18\x05 \x01(\x0e2\x18.tideline.v1.ConsistencyR\vconsistency\x12\x1b\n" +
+	"\tmax_bytes\x18\x06 \x01(\x04R\bmaxBytes\"v\n" +
 	"\x13ReadInstantResponse\x12.\n" +
 	"\ainstant\x18\x01 \x01(\v2\x14.tideline.v1.InstantR\ainstant\x12\x1b\n" +
 	"\tfile_name\x18\x02 \x01(\tR\bfileName\x12\x12\n" +

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/mattn/go-isatty"
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/tideline/tideline/executor"
+)
+
+func newTableDiscoverCommand() *cobra.Command {
+	var options executor.DiscoverOptions
+	command := clientCommand(&cobra.Command{
+		Use:   "discover PREFIX",
+		Short: "Mirror every table under a prefix",
+		Long: `Mirror every table under a prefix, and return once all are synced.
+
+A table is named after its folder, and where that is ambiguous also after the one above: eu.trips.
+Tables that are mirrored already stay as they are, so running it again adds only the new ones.
+A table that cannot be read stops no other, but makes the exit code 1.`,
+		Example: "  tideline table discover s3://lake/warehouse --dry-run\n  tideline table discover s3://lake/warehouse",
+		Args:    exactly("PREFIX"),
+	}, func(ctx context.Context, s *session, args []string) error {
+		prefix, err := absolute(args[0])
+		if err != nil {
+			return err
+		}
+		var finish func()
+		options.Progress, finish = s.discoveryProgress()
+		discovery, err := s.Discover(ctx, prefix, options)
+		if finish(); err != nil {
+			return err
+		}
+		for _, reason := range discovery.Unsearched {
+			s.notice("Not searched: %s", reason)
+		}
+		if len(discovery.Tables) == 0 {
+			return fmt.Errorf("no Hudi table is under %s: a table is a folder with a .hoodie/hoodie.properties", prefix)
+		}
+		return s.discovery(discovery, options.DryRun)
+	})
+	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the tables and what polling them would cost, and add none")
+	return command
+}
+
+// discoveryProgress draws a bar on a terminal, and elsewhere writes a line a second.
+func (p printer) discoveryProgress() (report func(executor.DiscoveryProgress), finish func()) {
+	if file, ok := p.notices.(*os.File); !ok || !isatty.IsTerminal(file.Fd()) {
+		last := time.Now()
+		return func(progress executor.DiscoveryProgress) {
+			if time.Since(last) >= time.Second {
+				p.notice("Searched %s, found %s, read %d", count(progress.FoldersSearched, "folder"), count(progress.TablesFound, "table"), progress.TablesRead)
+				last = time.Now()
+			}
+		}, func() {}
+	}
+
+	newBar := func(total int, description string) *progressbar.ProgressBar {
+		return progressbar.NewOptions(total, progressbar.OptionSetWriter(p.notices), progressbar.OptionSetDescription(description),
+			progressbar.OptionShowCount(), progressbar.OptionClearOnFinish(), progressbar.OptionSetSpinnerChangeInterval(0))
+	}
+	bar, reading := newBar(-1, "Searching folders"), false
+	return func(progress executor.DiscoveryProgress) {
+		if progress.Searched && progress.TablesFound > 0 && !reading {
+			_ = bar.Clear() // a bar that cannot be drawn is no reason to stop
+			bar, reading = newBar(progress.TablesFound, "Reading tables"), true
+		}
+		if reading {
+			_ = bar.Set(progress.TablesRead)
+		} else {
+			_ = bar.Set(progress.FoldersSearched)
+		}
+	}, func() { _ = bar.Clear() }
+}
+
+type discoveredJSON struct {
+	Name     string `json:"name"`
+	Location string `json:"location"`
+	// Status is added, existing or failed, and in a dry run new in place of added.
+	Status         string `json:"status"`
+	Problem        string `json:"error,omitempty"`
+	Version        int    `json:"table_version"`
+	Instants       int    `json:"instants"`
+	RequestsPerDay int    `json:"requests_per_day"`
+}
+
+// discovery prints every table, and then fails if anything was left out.
+func (p printer) discovery(discovery executor.Discovery, dryRun bool) error {
+	newStatus, verb := "added", "Added"
+	if dryRun {
+		newStatus, verb = "new", "Would add"
+	}
+	var tables []discoveredJSON
+	rows := [][]string{{"NAME", "STATUS", "VERSION", "INSTANTS", "REQUESTS/DAY", "LOCATION", "PROBLEM"}}
+	byStatus, requests := map[string]int{}, 0
+	for _, t := range discovery.Tables {
+		status, figures := newStatus, []string{strconv.Itoa(t.Version), strconv.Itoa(t.Instants), strconv.Itoa(t.RequestsPerDay)}
+		if t.Problem != "" {
+			status, figures = "failed", []string{"", "", ""}
+		} else if t.Existed {
+			status = "existing"
+		}
+		byStatus[status]++
+		requests += t.RequestsPerDay
+		tables = append(tables, discoveredJSON{t.Name, t.Location, status, t.Problem, t.Version, t.Instants, t.RequestsPerDay})
+		rows = append(rows, slices.Concat([]string{t.Name, status}, figures, []string{t.Location, t.Problem}))
+	}
+
+	err := p.result(map[string]any{"tables": tables, "dry_run": dryRun, "requests_per_day": requests}, func() error {
+		return errors.Join(p.table(rows...), p.line("%s %s, beside %d mirrored already. Idle and unwatched, they all cost about %s a day.",
+			verb, count(byStatus[newStatus], "table"), byStatus["existing"], count(requests, "request")))
+	})
+	if failed, unsearched := byStatus["failed"], len(discovery.Unsearched); err == nil && failed+unsearched > 0 {
+		err = fmt.Errorf("%s could not be read and %s not searched: mend what is named above, and run it again", count(failed, "table"), count(unsearched, "folder"))
+	}
+	return err
+}
