@@ -62,9 +62,13 @@ func (f *feed) run(c *Client) {
 			f.end(err)
 			return
 		}
-		previous := f.head.Load()
-		previous.next = &step{Event: event, done: make(chan struct{})}
-		f.head.Store(previous.next)
-		close(previous.done)
+		f.publish(event)
 	}
+}
+
+func (f *feed) publish(event Event) {
+	previous := f.head.Load()
+	previous.next = &step{Event: event, done: make(chan struct{})}
+	f.head.Store(previous.next)
+	close(previous.done)
 }
