@@ -1,5 +1,7 @@
 GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 BUF           := go run github.com/bufbuild/buf/cmd/buf@v1.76.0
+# Cluster tests run a binary that the test cache cannot see into, and mostly wait, so several share a core.
+GO_TEST       := go test -count=1 -parallel=6
 
 .PHONY: build run test test-interop lint format generate
 
@@ -10,10 +12,10 @@ run: build ## Starts three replicas, a sample table and two executors.
 	@exec build/tideline dev
 
 test: ## Unit, property and cluster tests. Needs only Go.
-	go test ./...
+	$(GO_TEST) ./...
 
 test-interop: ## Tests against real servers and readers.
-	go test -tags interop -run Interop -timeout 20m ./...
+	$(GO_TEST) -tags interop -run Interop -timeout 20m ./...
 
 lint:
 	$(GOLANGCI_LINT) run
