@@ -25,6 +25,8 @@ type Network interface {
 	ReadIndex(ctx context.Context, leader Peer, freshTable string) (ReadIndex, error)
 	// Gossip calls [Node.HearGossip] on a peer.
 	Gossip(ctx context.Context, member Peer, gossip Gossip) (GossipReply, error)
+	// Canvass calls [Node.OpinionOf] on a peer.
+	Canvass(ctx context.Context, voter Peer, canvass Canvass) (Opinion, error)
 	// VerifyCopy calls [Node.VerifyCopy] on a peer.
 	VerifyCopy(ctx context.Context, member Peer, table string) (Verdict, error)
 }

@@ -116,6 +116,7 @@ func (n *Node) Start(network Network) error {
 		return fmt.Errorf("start Raft: %w", err)
 	}
 	n.tasks.Go(n.followElections)
+	n.tasks.Go(n.watchLeader)
 	n.tasks.Go(n.seekCluster)
 	n.tasks.Go(func() {
 		select {

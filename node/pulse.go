@@ -80,9 +80,8 @@ func (p *pulses) run(ctx context.Context, follower Peer) {
 }
 
 func (p *pulses) send(follower Peer, commit uint64) bool {
-	self := p.node.transport.LocalAddr()
 	request := raft.AppendEntriesRequest{
-		RPCHeader:         raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(p.node.self.ID), Addr: []byte(self)},
+		RPCHeader:         p.node.rpcHeader(),
 		Term:              p.term,
 		LeaderCommitIndex: commit,
 	}

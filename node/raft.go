@@ -17,9 +17,8 @@ import (
 const DefaultSnapshotEntries = 8192
 
 const (
-	// electionTimeout is the silence after which a follower may stand. A dead leader is replaced
-	// after about twice this.
-	electionTimeout = 500 * time.Millisecond
+	// electionTimeout is the silence after which a leader is replaced, and itself steps down.
+	electionTimeout = 650 * time.Millisecond
 	// callTimeout bounds one of Raft's own calls, and so how long a dead connection is kept.
 	callTimeout = 5 * time.Second
 	// maxProposals bounds the commands in flight. The log that trails a snapshot must be far

@@ -1,11 +1,14 @@
 package node
 
 import (
+	"net"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/tideline/tideline/node/internal/await"
 )
 
 const redialPause = 25 * time.Millisecond
@@ -16,6 +19,9 @@ type transport struct {
 	*raft.NetworkTransport
 	stillWanted func(term uint64, target raft.ServerAddress) bool
 	advanced    func() // called when a follower has taken more entries
+
+	// alarm fires when a connection from a peer breaks, as those of a leader that dies do.
+	alarm *await.Signal
 
 	mu       sync.Mutex
 	progress map[raft.ServerID]progress
@@ -29,9 +35,11 @@ type progress struct {
 }
 
 func newTransport(stream raft.StreamLayer, logger hclog.Logger, stillWanted func(uint64, raft.ServerAddress) bool, advanced func()) *transport {
+	alarm := new(await.Signal)
 	return &transport{
+		alarm: alarm,
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-			Stream:  stream,
+			Stream:  alarmedStream{stream, alarm},
 			Logger:  logger,
 			Timeout: callTimeout,
 			MaxPool: 4, // entries, heartbeats, pulses and a spare
@@ -84,4 +92,28 @@ func (t *transport) progressOf(id raft.ServerID, term uint64) progress {
 		return p
 	}
 	return progress{}
+}
+
+type alarmedStream struct {
+	raft.StreamLayer
+	alarm *await.Signal
+}
+
+func (s alarmedStream) Accept() (net.Conn, error) {
+	conn, err := s.StreamLayer.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return alarmedConn{conn, s.alarm}, nil
+}
+
+type alarmedConn struct {
+	net.Conn
+	alarm *await.Signal
+}
+
+// Close is what Raft does with a connection that it can no longer read.
+func (c alarmedConn) Close() error {
+	c.alarm.Fire()
+	return c.Conn.Close()
 }

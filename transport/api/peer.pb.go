@@ -511,6 +511,119 @@ func (x *GossipResponse) GetWatched() []string {
 	return nil
 }
 
+type CanvassRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	LeaderId      string                 `protobuf:"bytes,1,opt,name=leader_id,json=leaderId,proto3" json:"leader_id,omitempty"`
+	LeaderAddress string                 `protobuf:"bytes,2,opt,name=leader_address,json=leaderAddress,proto3" json:"leader_address,omitempty"`
+	Term          uint64                 `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CanvassRequest) Reset() {
+	*x = CanvassRequest{}
+	mi := &file_tideline_v1_peer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CanvassRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CanvassRequest) ProtoMessage() {}
+
+func (x *CanvassRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_peer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CanvassRequest.ProtoReflect.Descriptor instead.
+func (*CanvassRequest) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_peer_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CanvassRequest) GetLeaderId() string {
+	if x != nil {
+		return x.LeaderId
+	}
+	return ""
+}
+
+func (x *CanvassRequest) GetLeaderAddress() string {
+	if x != nil {
+		return x.LeaderAddress
+	}
+	return ""
+}
+
+func (x *CanvassRequest) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+type CanvassResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Gone  bool                   `protobuf:"varint,1,opt,name=gone,proto3" json:"gone,omitempty"`
+	// The end of the voter's own log.
+	LastIndex     uint64 `protobuf:"varint,2,opt,name=last_index,json=lastIndex,proto3" json:"last_index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CanvassResponse) Reset() {
+	*x = CanvassResponse{}
+	mi := &file_tideline_v1_peer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CanvassResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CanvassResponse) ProtoMessage() {}
+
+func (x *CanvassResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_peer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CanvassResponse.ProtoReflect.Descriptor instead.
+func (*CanvassResponse) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_peer_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CanvassResponse) GetGone() bool {
+	if x != nil {
+		return x.Gone
+	}
+	return false
+}
+
+func (x *CanvassResponse) GetLastIndex() uint64 {
+	if x != nil {
+		return x.LastIndex
+	}
+	return 0
+}
+
 type VerifyCopyRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Table         string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
@@ -520,7 +633,7 @@ type VerifyCopyRequest struct {
 
 func (x *VerifyCopyRequest) Reset() {
 	*x = VerifyCopyRequest{}
-	mi := &file_tideline_v1_peer_proto_msgTypes[6]
+	mi := &file_tideline_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +645,7 @@ func (x *VerifyCopyRequest) String() string {
 func (*VerifyCopyRequest) ProtoMessage() {}
 
 func (x *VerifyCopyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_peer_proto_msgTypes[6]
+	mi := &file_tideline_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +658,7 @@ func (x *VerifyCopyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyCopyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyCopyRequest) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_tideline_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *VerifyCopyRequest) GetTable() string {
@@ -564,7 +677,7 @@ type VerifyCopyResponse struct {
 
 func (x *VerifyCopyResponse) Reset() {
 	*x = VerifyCopyResponse{}
-	mi := &file_tideline_v1_peer_proto_msgTypes[7]
+	mi := &file_tideline_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -576,7 +689,7 @@ func (x *VerifyCopyResponse) String() string {
 func (*VerifyCopyResponse) ProtoMessage() {}
 
 func (x *VerifyCopyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tideline_v1_peer_proto_msgTypes[7]
+	mi := &file_tideline_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -589,7 +702,7 @@ func (x *VerifyCopyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyCopyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyCopyResponse) Descriptor() ([]byte, []int) {
-	return file_tideline_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_tideline_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *VerifyCopyResponse) GetVerdict() *Verdict {
@@ -636,7 +749,15 @@ const file_tideline_v1_peer_proto_rawDesc = "" +
 	"\rapplied_index\x18\x02 \x01(\x04R\fappliedIndex\x12\x15\n" +
 	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12'\n" +
 	"\x0fwatched_version\x18\x04 \x01(\x04R\x0ewatchedVersion\x12\x18\n" +
-	"\awatched\x18\x05 \x03(\tR\awatched\")\n" +
+	"\awatched\x18\x05 \x03(\tR\awatched\"h\n" +
+	"\x0eCanvassRequest\x12\x1b\n" +
+	"\tleader_id\x18\x01 \x01(\tR\bleaderId\x12%\n" +
+	"\x0eleader_address\x18\x02 \x01(\tR\rleaderAddress\x12\x12\n" +
+	"\x04term\x18\x03 \x01(\x04R\x04term\"D\n" +
+	"\x0fCanvassResponse\x12\x12\n" +
+	"\x04gone\x18\x01 \x01(\bR\x04gone\x12\x1d\n" +
+	"\n" +
+	"last_index\x18\x02 \x01(\x04R\tlastIndex\")\n" +
 	"\x11VerifyCopyRequest\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\"D\n" +
 	"\x12VerifyCopyResponse\x12.\n" +
@@ -646,10 +767,11 @@ const file_tideline_v1_peer_proto_rawDesc = "" +
 	"\fPURPOSE_JOIN\x10\x01\x12\x10\n" +
 	"\fPURPOSE_RAFT\x10\x02\x12\x10\n" +
 	"\fPURPOSE_GRPC\x10\x03\x12\x0f\n" +
-	"\vPURPOSE_ASK\x10\x042\xeb\x01\n" +
+	"\vPURPOSE_ASK\x10\x042\xb1\x02\n" +
 	"\vPeerService\x12J\n" +
 	"\tReadIndex\x12\x1d.tideline.v1.ReadIndexRequest\x1a\x1e.tideline.v1.ReadIndexResponse\x12A\n" +
-	"\x06Gossip\x12\x1a.tideline.v1.GossipRequest\x1a\x1b.tideline.v1.GossipResponse\x12M\n" +
+	"\x06Gossip\x12\x1a.tideline.v1.GossipRequest\x1a\x1b.tideline.v1.GossipResponse\x12D\n" +
+	"\aCanvass\x12\x1b.tideline.v1.CanvassRequest\x1a\x1c.tideline.v1.CanvassResponse\x12M\n" +
 	"\n" +
 	"VerifyCopy\x12\x1e.tideline.v1.VerifyCopyRequest\x1a\x1f.tideline.v1.VerifyCopyResponseBD\n" +
 	"\x0fio.tideline.apiP\x01Z/github.com/tideline/tideline/transport/apib\x06proto3"
@@ -667,7 +789,7 @@ func file_tideline_v1_peer_proto_rawDescGZIP() []byte {
 }
 
 var file_tideline_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tideline_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_tideline_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_tideline_v1_peer_proto_goTypes = []any{
 	(Purpose)(0),               // 0: tideline.v1.Purpose
 	(*Handshake)(nil),          // 1: tideline.v1.Handshake
@@ -676,26 +798,30 @@ var file_tideline_v1_peer_proto_goTypes = []any{
 	(*ReadIndexResponse)(nil),  // 4: tideline.v1.ReadIndexResponse
 	(*GossipRequest)(nil),      // 5: tideline.v1.GossipRequest
 	(*GossipResponse)(nil),     // 6: tideline.v1.GossipResponse
-	(*VerifyCopyRequest)(nil),  // 7: tideline.v1.VerifyCopyRequest
-	(*VerifyCopyResponse)(nil), // 8: tideline.v1.VerifyCopyResponse
-	(*Member)(nil),             // 9: tideline.v1.Member
-	(*Verdict)(nil),            // 10: tideline.v1.Verdict
+	(*CanvassRequest)(nil),     // 7: tideline.v1.CanvassRequest
+	(*CanvassResponse)(nil),    // 8: tideline.v1.CanvassResponse
+	(*VerifyCopyRequest)(nil),  // 9: tideline.v1.VerifyCopyRequest
+	(*VerifyCopyResponse)(nil), // 10: tideline.v1.VerifyCopyResponse
+	(*Member)(nil),             // 11: tideline.v1.Member
+	(*Verdict)(nil),            // 12: tideline.v1.Verdict
 }
 var file_tideline_v1_peer_proto_depIdxs = []int32{
-	9,  // 0: tideline.v1.Handshake.sender:type_name -> tideline.v1.Member
+	11, // 0: tideline.v1.Handshake.sender:type_name -> tideline.v1.Member
 	0,  // 1: tideline.v1.Handshake.purpose:type_name -> tideline.v1.Purpose
 	2,  // 2: tideline.v1.ReadIndexResponse.note:type_name -> tideline.v1.SyncNote
 	2,  // 3: tideline.v1.GossipRequest.notes:type_name -> tideline.v1.SyncNote
-	9,  // 4: tideline.v1.GossipResponse.member:type_name -> tideline.v1.Member
-	10, // 5: tideline.v1.VerifyCopyResponse.verdict:type_name -> tideline.v1.Verdict
+	11, // 4: tideline.v1.GossipResponse.member:type_name -> tideline.v1.Member
+	12, // 5: tideline.v1.VerifyCopyResponse.verdict:type_name -> tideline.v1.Verdict
 	3,  // 6: tideline.v1.PeerService.ReadIndex:input_type -> tideline.v1.ReadIndexRequest
 	5,  // 7: tideline.v1.PeerService.Gossip:input_type -> tideline.v1.GossipRequest
-	7,  // 8: tideline.v1.PeerService.VerifyCopy:input_type -> tideline.v1.VerifyCopyRequest
-	4,  // 9: tideline.v1.PeerService.ReadIndex:output_type -> tideline.v1.ReadIndexResponse
-	6,  // 10: tideline.v1.PeerService.Gossip:output_type -> tideline.v1.GossipResponse
-	8,  // 11: tideline.v1.PeerService.VerifyCopy:output_type -> tideline.v1.VerifyCopyResponse
-	9,  // [9:12] is the sub-list for method output_type
-	6,  // [6:9] is the sub-list for method input_type
+	7,  // 8: tideline.v1.PeerService.Canvass:input_type -> tideline.v1.CanvassRequest
+	9,  // 9: tideline.v1.PeerService.VerifyCopy:input_type -> tideline.v1.VerifyCopyRequest
+	4,  // 10: tideline.v1.PeerService.ReadIndex:output_type -> tideline.v1.ReadIndexResponse
+	6,  // 11: tideline.v1.PeerService.Gossip:output_type -> tideline.v1.GossipResponse
+	8,  // 12: tideline.v1.PeerService.Canvass:output_type -> tideline.v1.CanvassResponse
+	10, // 13: tideline.v1.PeerService.VerifyCopy:output_type -> tideline.v1.VerifyCopyResponse
+	10, // [10:14] is the sub-list for method output_type
+	6,  // [6:10] is the sub-list for method input_type
 	6,  // [6:6] is the sub-list for extension type_name
 	6,  // [6:6] is the sub-list for extension extendee
 	0,  // [0:6] is the sub-list for field type_name
@@ -714,7 +840,7 @@ func file_tideline_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tideline_v1_peer_proto_rawDesc), len(file_tideline_v1_peer_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	PeerService_ReadIndex_FullMethodName  = "/tideline.v1.PeerService/ReadIndex"
 	PeerService_Gossip_FullMethodName     = "/tideline.v1.PeerService/Gossip"
+	PeerService_Canvass_FullMethodName    = "/tideline.v1.PeerService/Canvass"
 	PeerService_VerifyCopy_FullMethodName = "/tideline.v1.PeerService/VerifyCopy"
 )
 
@@ -34,6 +35,8 @@ type PeerServiceClient interface {
 	ReadIndex(ctx context.Context, in *ReadIndexRequest, opts ...grpc.CallOption) (*ReadIndexResponse, error)
 	// Sent by the leader to each member several times a second, with what is not worth logging.
 	Gossip(ctx context.Context, in *GossipRequest, opts ...grpc.CallOption) (*GossipResponse, error)
+	// Asks a voter whether it too finds the leader gone.
+	Canvass(ctx context.Context, in *CanvassRequest, opts ...grpc.CallOption) (*CanvassResponse, error)
 	// Has a member compare its own copy of a table with the metastore.
 	VerifyCopy(ctx context.Context, in *VerifyCopyRequest, opts ...grpc.CallOption) (*VerifyCopyResponse, error)
 }
@@ -66,6 +69,16 @@ func (c *peerServiceClient) Gossip(ctx context.Context, in *GossipRequest, opts 
 	return out, nil
 }
 
+func (c *peerServiceClient) Canvass(ctx context.Context, in *CanvassRequest, opts ...grpc.CallOption) (*CanvassResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CanvassResponse)
+	err := c.cc.Invoke(ctx, PeerService_Canvass_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerServiceClient) VerifyCopy(ctx context.Context, in *VerifyCopyRequest, opts ...grpc.CallOption) (*VerifyCopyResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(VerifyCopyResponse)
@@ -86,6 +99,8 @@ type PeerServiceServer interface {
 	ReadIndex(context.Context, *ReadIndexRequest) (*ReadIndexResponse, error)
 	// Sent by the leader to each member several times a second, with what is not worth logging.
 	Gossip(context.Context, *GossipRequest) (*GossipResponse, error)
+	// Asks a voter whether it too finds the leader gone.
+	Canvass(context.Context, *CanvassRequest) (*CanvassResponse, error)
 	// Has a member compare its own copy of a table with the metastore.
 	VerifyCopy(context.Context, *VerifyCopyRequest) (*VerifyCopyResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
@@ -103,6 +118,9 @@ func (UnimplementedPeerServiceServer) ReadIndex(context.Context, *ReadIndexReque
 }
 func (UnimplementedPeerServiceServer) Gossip(context.Context, *GossipRequest) (*GossipResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Gossip not implemented")
+}
+func (UnimplementedPeerServiceServer) Canvass(context.Context, *CanvassRequest) (*CanvassResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Canvass not implemented")
 }
 func (UnimplementedPeerServiceServer) VerifyCopy(context.Context, *VerifyCopyRequest) (*VerifyCopyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method VerifyCopy not implemented")
@@ -164,6 +182,24 @@ func _PeerService_Gossip_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_Canvass_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CanvassRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Canvass(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Canvass_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Canvass(ctx, req.(*CanvassRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PeerService_VerifyCopy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(VerifyCopyRequest)
 	if err := dec(in); err != nil {
@@ -196,6 +232,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Gossip",
 			Handler:    _PeerService_Gossip_Handler,
+		},
+		{
+			MethodName: "Canvass",
+			Handler:    _PeerService_Canvass_Handler,
 		},
 		{
 			MethodName: "VerifyCopy",

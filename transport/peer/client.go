@@ -72,6 +72,13 @@ func (n *Network) Gossip(ctx context.Context, member node.Peer, gossip node.Goss
 	}, err
 }
 
+// Canvass calls [node.Node.OpinionOf] on a voter.
+func (n *Network) Canvass(ctx context.Context, voter node.Peer, canvass node.Canvass) (node.Opinion, error) {
+	request := &api.CanvassRequest{LeaderId: canvass.Leader.ID, LeaderAddress: canvass.Leader.Address, Term: canvass.Term}
+	reply, err := invoke(ctx, n, voter, api.PeerServiceClient.Canvass, request)
+	return node.Opinion{Gone: reply.GetGone(), LastIndex: reply.GetLastIndex()}, err
+}
+
 // VerifyCopy calls [node.Node.VerifyCopy] on a member.
 func (n *Network) VerifyCopy(ctx context.Context, member node.Peer, table string) (node.Verdict, error) {
 	reply, err := invoke(ctx, n, member, api.PeerServiceClient.VerifyCopy, &api.VerifyCopyRequest{Table: table})

@@ -39,6 +39,13 @@ func (s Service) Gossip(ctx context.Context, request *api.GossipRequest) (*api.G
 	}, nil
 }
 
+// Canvass hears from a voter that has lost its leader.
+func (s Service) Canvass(ctx context.Context, request *api.CanvassRequest) (*api.CanvassResponse, error) {
+	leader := node.Peer{ID: request.GetLeaderId(), Address: request.GetLeaderAddress()}
+	opinion := s.Node.OpinionOf(ctx, node.Canvass{Leader: leader, Term: request.GetTerm()})
+	return &api.CanvassResponse{Gone: opinion.Gone, LastIndex: opinion.LastIndex}, nil
+}
+
 // VerifyCopy compares this replica's copy of a table with the metastore.
 func (s Service) VerifyCopy(ctx context.Context, request *api.VerifyCopyRequest) (*api.VerifyCopyResponse, error) {
 	verdict, err := s.Node.VerifyCopy(ctx, request.GetTable())
