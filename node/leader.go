@@ -109,8 +109,10 @@ func (l *Leader) replicate(ctx context.Context, entry []byte) (fsm.Outcome, erro
 	// A future takes no context, and may never resolve at shutdown (hashicorp/raft#498).
 	resolved := make(chan raft.ApplyFuture, 1)
 	go func() {
-		future := l.node.raft.Apply(entry, 0)
-		_ = future.Error() // waits; read again below
+		began, future := time.Now(), l.node.raft.Apply(entry, 0)
+		if future.Error() == nil && l.node.config.OnCommit != nil {
+			l.node.config.OnCommit(time.Since(began))
+		}
 		<-l.proposals
 		resolved <- future
 	}()

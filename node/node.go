@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -50,6 +51,8 @@ type Config struct {
 	// SnapshotEntries is how many log entries pass between snapshots. Zero means the default.
 	SnapshotEntries uint64
 	Logger          *slog.Logger
+	// OnCommit, unless nil, is told how long each command that this replica proposed took to be applied.
+	OnCommit func(time.Duration)
 }
 
 // Node is a replica. Its methods are safe for concurrent use once Start has returned.

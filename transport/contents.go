@@ -21,6 +21,7 @@ func (s timelineService) ReadInstant(request *api.ReadInstantRequest, stream api
 		return err
 	}
 	defer reader.Close()
+	s.server.metrics.SentFile()
 	if err := stream.Send(header); err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/tideline/tideline/node"
 	"github.com/tideline/tideline/node/txn"
 	"github.com/tideline/tideline/transport/api"
+	"github.com/tideline/tideline/transport/auth"
 )
 
 var errNoInstant = errors.New("no such instant")
@@ -29,6 +30,7 @@ var reasons = []struct {
 	{metasync.ErrStopped, api.Reason_REASON_UNAVAILABLE},
 	{contents.ErrChanged, api.Reason_REASON_UNAVAILABLE},
 	{fsm.ErrStale, api.Reason_REASON_UNAVAILABLE},
+	{auth.ErrDenied, api.Reason_REASON_DENIED},
 	{fsm.ErrNoTable, api.Reason_REASON_NO_TABLE},
 	{errNoInstant, api.Reason_REASON_NO_INSTANT},
 	{fsm.ErrTaken, api.Reason_REASON_TAKEN},

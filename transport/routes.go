@@ -22,8 +22,8 @@ type route struct {
 
 // routes is all that the HTTP port serves.
 func (s *Server) routes() []route {
-	return []route{
+	return append([]route{
 		{pattern: "GET /livez", handler: serveLive, probe: true},
 		{pattern: "GET /readyz", handler: s.serveReady, probe: true},
-	}
+	}, s.observingRoutes()...)
 }

@@ -8,6 +8,7 @@ package transport
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"sync"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/tideline/tideline/metasync/store/contents"
 	"github.com/tideline/tideline/node"
 	"github.com/tideline/tideline/transport/api"
+	"github.com/tideline/tideline/transport/metrics"
 	"github.com/tideline/tideline/transport/peer"
 )
 
@@ -32,6 +34,7 @@ type Server struct {
 	network  *peer.Network
 	contents *contents.Cache
 	encoded  *encodings
+	metrics  *metrics.Metrics
 
 	clients *grpc.Server
 	peers   *grpc.Server
@@ -50,6 +53,8 @@ func Start(listen Listen, config node.Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	measured := metrics.New(maps.Keys(methods()))
+	config.OnCommit = measured.Committed
 	replica, err := node.Open(config)
 	if err != nil {
 		return nil, errors.Join(err, ports.close())
@@ -59,13 +64,15 @@ func Start(listen Listen, config node.Config) (*Server, error) {
 		network:  peer.New(replica, ports.peers),
 		contents: contents.New(config.Roots, contents.Options{Dir: config.DataDir}),
 		encoded:  newEncodings(),
+		metrics:  measured,
 	}
 	if err := replica.Start(s.network); err != nil {
 		return nil, errors.Join(err, replica.Close(), ports.close())
 	}
+	s.metrics.Observe(replica, config.DataDir)
 	s.draining, s.drain = context.WithCancel(context.Background())
 
-	s.clients = s.newGRPCServer(forwarder{node: replica, network: s.network})
+	s.clients = s.newGRPCServer(forwarder{node: replica, network: s.network}, s.metrics.Interceptors()...)
 	grpc_health_v1.RegisterHealthServer(s.clients, healthService{server: s})
 	reflection.Register(s.clients)
 	s.peers = s.newGRPCServer(forwarder{node: replica}, grpc.MaxRecvMsgSize(api.MaxMessageBytes))

@@ -21,6 +21,7 @@ func (s timelineService) GetTimeline(ctx context.Context, request *api.GetTimeli
 	if err != nil {
 		return nil, err
 	}
+	s.server.metrics.SentTimeline(table.State)
 	reply := &api.GetTimelineResponse{Stamp: s.server.stamp(table)}
 	revisions, resumed := table.Since(s.server.heldRevision(request))
 	if !resumed {

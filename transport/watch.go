@@ -56,6 +56,9 @@ type watchStream struct {
 func (w *watchStream) send(step watch.Step) error {
 	stamp := w.server.stamp(step.Table)
 	defer func() { w.lastStamp, w.holdsTimeline = stamp, true }()
+	if step.Snapshot || len(step.Revisions) > 0 {
+		w.server.metrics.SentTimeline(step.Table.State)
+	}
 	switch {
 	case step.Snapshot:
 		return w.sendSnapshot(step.Table, stamp)

@@ -35,7 +35,7 @@ func (p printer) result(value any, forPeople func() error) error {
 	if !p.json {
 		return forPeople()
 	}
-	encoder := json.NewEncoder(p.out)
+	encoder := json.NewEncoder(printableJSON{p.out})
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
 }

@@ -22,7 +22,8 @@ type Root struct {
 // location, and refuses any other with [ErrBadLocation]. Symbolic links, a root's own included,
 // are resolved anew on every call.
 type Roots struct {
-	roots []Root // innermost first
+	roots    []Root // innermost first
+	requests requestCounts
 }
 
 var _ Store = (*Roots)(nil)
@@ -133,7 +134,7 @@ func (r *Roots) List(ctx context.Context, folder Location, visit func(Entry) err
 	if err != nil {
 		return err
 	}
-	return driver.List(ctx, folder, func(entry Entry) error {
+	return driver.List(r.counted(ctx), folder, func(entry Entry) error {
 		if entry.Link {
 			if target, err := r.Stat(ctx, folder.Join(entry.Name)); err == nil {
 				entry.Size, entry.ModTime, entry.Folder = target.Size, target.ModTime, target.Folder
@@ -149,7 +150,7 @@ func (r *Roots) Stat(ctx context.Context, file Location) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
-	entry, err := driver.Stat(ctx, target)
+	entry, err := driver.Stat(r.counted(ctx), target)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -163,7 +164,7 @@ func (r *Roots) Open(ctx context.Context, file Location) (io.ReadCloser, error) 
 	if err != nil {
 		return nil, err
 	}
-	return driver.Open(ctx, file)
+	return driver.Open(r.counted(ctx), file)
 }
 
 // Put implements [Store].
@@ -172,7 +173,7 @@ func (r *Roots) Put(ctx context.Context, file Location, contents io.Reader) erro
 	if err != nil {
 		return err
 	}
-	return driver.Put(ctx, file, contents)
+	return driver.Put(r.counted(ctx), file, contents)
 }
 
 // Publish implements [Store]. Both files must be in the same metastore.
@@ -188,7 +189,7 @@ func (r *Roots) Publish(ctx context.Context, staged, final Location) error {
 	if staged.Scheme != final.Scheme || staged.Host != final.Host {
 		return fmt.Errorf("%w: %s and %s are in different stores", ErrBadLocation, staged, final)
 	}
-	return driver.Publish(ctx, staged, final)
+	return driver.Publish(r.counted(ctx), staged, final)
 }
 
 // Delete implements [Store].
@@ -197,7 +198,7 @@ func (r *Roots) Delete(ctx context.Context, file Location) error {
 	if err != nil {
 		return err
 	}
-	return driver.Delete(ctx, file)
+	return driver.Delete(r.counted(ctx), file)
 }
 
 // MakeFolder implements [Store].
@@ -206,7 +207,7 @@ func (r *Roots) MakeFolder(ctx context.Context, folder Location) error {
 	if err != nil {
 		return err
 	}
-	return driver.MakeFolder(ctx, folder)
+	return driver.MakeFolder(r.counted(ctx), folder)
 }
 
 // DeleteFolder implements [Store].
@@ -215,5 +216,5 @@ func (r *Roots) DeleteFolder(ctx context.Context, folder Location) error {
 	if err != nil {
 		return err
 	}
-	return driver.DeleteFolder(ctx, folder)
+	return driver.DeleteFolder(r.counted(ctx), folder)
 }

@@ -1,0 +1,47 @@
+package transport
+
+import (
+	"context"
+	"io"
+
+	"google.golang.org/grpc"
+
+	"github.com/tideline/tideline/transport/api"
+	"github.com/tideline/tideline/transport/auth"
+	"github.com/tideline/tideline/transport/dashboard"
+	"github.com/tideline/tideline/transport/jsonapi"
+)
+
+// observingRoutes are the metrics, the dashboard and the JSON API.
+func (s *Server) observingRoutes() []route {
+	routes := []route{
+		// The metrics name tables and sum over all of them, so they are for readers of every table.
+		{pattern: "GET /metrics", handler: s.metrics.Handler().ServeHTTP, role: auth.Reader},
+		{pattern: "GET /{$}", handler: dashboard.ServePage, role: auth.Reader, checksTables: true},
+		{pattern: "GET /assets/{file}", handler: dashboard.ServeAsset, role: auth.Reader, checksTables: true},
+	}
+	for _, call := range jsonapi.Routes(jsonapi.Replica{
+		Node:   s.node,
+		Status: s.leadersStatus,
+		Ping:   clusterService{server: s}.Ping,
+		OpenInstant: func(ctx context.Context, request *api.ReadInstantRequest) (*api.ReadInstantResponse, io.ReadCloser, error) {
+			return s.openInstant(ctx, request)
+		},
+		Explain:  explain,
+		Draining: s.draining.Done(),
+	}) {
+		routes = append(routes, route{pattern: call.Pattern, handler: call.Handler, role: auth.Reader, checksTables: true})
+	}
+	return routes
+}
+
+func (s *Server) leadersStatus(ctx context.Context) (status *api.StatusResponse, err error) {
+	err = forwarder{node: s.node, network: s.network}.route(ctx, func(ctx context.Context) (err error) {
+		status, err = clusterService{server: s}.Status(ctx, &api.StatusRequest{})
+		return err
+	}, func(ctx context.Context, leader *grpc.ClientConn) (err error) {
+		status, err = api.NewClusterServiceClient(leader).Status(ctx, &api.StatusRequest{})
+		return err
+	})
+	return status, err
+}
