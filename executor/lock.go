@@ -78,7 +78,7 @@ func (c *Client) Lock(ctx context.Context, target LockTarget, options LockOption
 	l.ctx, l.end = lease{what: "the lock on " + l.Location, ttl: ttl, interval: min(ttl/4, maxLockRenewal), renew: func(ctx context.Context) error {
 		_, err := invoke(ctx, c, api.NewLockServiceClient, api.LockServiceClient.RenewLock, renewal)
 		return err
-	}}.keep(UnderLock(context.WithoutCancel(ctx), target.Table, l.Token), c, sent)
+	}}.keep(UnderLock(context.WithoutCancel(ctx), grant.GetTable(), l.Token), c, sent)
 	return l, nil
 }
 
@@ -108,7 +108,7 @@ func (c *Client) release(ctx context.Context, target *api.LockTarget, id string)
 
 // Context ends before anyone else can be granted the lock: with the cause [ErrLeaseLost] if the
 // lease ran out or was revoked. The holder then has at least half a second to stop.
-// If the lock was taken by table name, transactions on that table run under it when given this context.
+// Given this context, transactions on the table run under the lock instead of queueing behind it.
 func (l *Lock) Context() context.Context { return l.ctx }
 
 // Unlock passes the lock on. Call it once the work has stopped, even if the lease is lost:

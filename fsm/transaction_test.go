@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -90,6 +91,24 @@ func TestOldestFinishedTransactionsAreForgotten(t *testing.T) {
 		if _, found, err := (BeginTransaction{Table: "t", Request: Request{ID: id}}).Check(r.state); found != want || err != nil {
 			t.Errorf("%s is remembered = %t (%v), want %t", id, found, err, want)
 		}
+	}
+}
+
+func BenchmarkFullRetention(b *testing.B) {
+	heap := func() uint64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return stats.HeapAlloc
+	}
+	for b.Loop() {
+		before, r := heap(), newLedgerRun(b)
+		for n := range Retention + 1000 {
+			t := r.open(Request{ID: fmt.Sprintf("%026x", uint64(n)*0x9e3779b97f4a7c15), Writer: "loader", Owner: "loader[4711]@host-17", Tasks: 1})
+			r.commit(must(submit(r, ReportFiles{Table: "t", Time: t.Time})))
+		}
+		b.ReportMetric(float64(heap()-before)/1e6, "heap-MB")
+		b.ReportMetric(float64(len(r.saved()))/1e6, "snapshot-MB")
 	}
 }
 

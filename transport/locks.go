@@ -33,6 +33,9 @@ func (lockService) AcquireLock(ctx context.Context, r *api.AcquireLockRequest) (
 		return nil, err
 	}
 	reply := &api.AcquireLockResponse{Location: location, Ttl: durationpb.New(claim.TTL)}
+	if table, ok := manager(ctx).Cluster.State().TableAt(location); ok {
+		reply.Table = table.Name
+	}
 	if lock.Holder != nil && lock.Holder.ID == claim.ID {
 		reply.Token = lock.Holder.Token
 	} else {

@@ -110,5 +110,7 @@ func TestRevokedHolderIsToldAndThenLetsGo(t *testing.T) {
 	harness.Must(t, second(l.client.Revoke(t.Context(), executor.LockTarget{Table: tb.name}, holder.Token)))
 	harness.Receive(t, "the holder's context to end", holder.Context().Done())
 	wantError(t, holder.Unlock(t.Context()), executor.ErrLeaseLost, "revoked")
-	harness.Must(t, second(successor()))
+	next, err := successor()
+	harness.Must(t, err)
+	tb.wantCommitted(tb.ok(l.client.Write(next.Context(), tb.name, executor.Begin{}, tb.stage)), 1)
 }

@@ -197,10 +197,10 @@ func TestCommitThatWasArchivedDuringAnOutageIsNotPublishedAgain(t *testing.T) {
 
 func TestCommitThatAnotherWriterUndidIsLost(t *testing.T) {
 	stockRollback := func(w *world, upTo timeline.Phase) {
-		w.stageRollback(publish.Commit{Time: ours})
-		for i, role := range []string{"plan", "inflight", "completed"}[:upTo] {
-			table := w.table()
-			w.must(w.driver.Publish(w.t.Context(), table.Location.Join(".hoodie/.tideline", ours, "R-"+role), table.Location.Join(w.instantFiles(undoing, timeline.Rollback)[i])))
+		twin := newWorld(w.t, w.version, w.driver)
+		rehearse(twin, steps["abort"])
+		for _, name := range w.instantFiles(undoing, timeline.Rollback)[:upTo] {
+			w.write(name, string(twin.readFirst(name)))
 		}
 	}
 	pendingFiles := func(w *world) []string { return w.instantFiles(ours, timeline.Commit)[:2] }

@@ -32,10 +32,14 @@ func (t *Table) NeedsRollback(ctx context.Context, target Commit) (bool, error) 
 	return !slices.ContainsFunc(rollbacks, timeline.Instant.Pending), err
 }
 
-// StageRollback stages the rollback instant's three files.
+// StageRollback stages the rollback instant's three files, once it is certain that the transaction
+// will never commit. It removes the staged data first, which may be what has filled the disk.
 func (t *Table) StageRollback(ctx context.Context, r Rollback) error {
 	if r.Time == "" {
 		return nil
+	}
+	if err := t.Store.DeleteFolder(ctx, DataFolder(t.Location, r.Target.Time)); err != nil {
+		return err
 	}
 	plan, metadata := t.describeRollback(r)
 	stage := func(role string, format avroFormat, record any) error {

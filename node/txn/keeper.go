@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +40,8 @@ type keeper struct {
 	unsure bool   // the latest listing may not show what an earlier try published
 	looked uint64 // the listing that was last searched for a rollback
 	leased bool   // the lease's clock runs
+
+	failingSince time.Time // when a commit that is due first failed
 }
 
 // keep returns a transaction's keeper, and starts one if there is none.
@@ -197,13 +200,25 @@ func (k *keeper) look(table *fsm.Table) error {
 }
 
 // commitDue commits a transaction whose tasks have all reported. Nobody is left to abort it,
-// so a failure that no retry can mend does that.
+// so a failure does that, if no retry can mend it or retries have not for the length of a lease.
 func (k *keeper) commitDue(table *fsm.Table, t *fsm.Transaction) error {
 	err := k.decideCommit(k.term, table, k.name, nil, t.Token)
-	if errors.Is(err, publish.ErrRefused) || errors.Is(err, publish.ErrBadFile) || errors.Is(err, fsm.ErrNotHeld) {
+	if err == nil {
+		return nil
+	}
+	if k.failingSince.IsZero() {
+		k.failingSince = time.Now()
+	}
+	hopeless := slices.ContainsFunc(lasting, func(kind error) bool { return errors.Is(err, kind) })
+	if hopeless || time.Since(k.failingSince) > t.Request.TTL {
 		return k.abort(table, k.name, fsm.Failed, err, 0)
 	}
 	return err
+}
+
+// lasting are the failures that only a person can mend.
+var lasting = []error{
+	publish.ErrRefused, publish.ErrBadFile, fsm.ErrNotHeld, store.ErrFull, store.ErrDenied, store.ErrReadOnly, store.ErrBadLocation,
 }
 
 // finish publishes the decided step, and records that in the log.

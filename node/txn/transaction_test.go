@@ -13,6 +13,7 @@ import (
 	"github.com/tideline/tideline/fsm"
 	"github.com/tideline/tideline/metasync/publish"
 	"github.com/tideline/tideline/metasync/store"
+	"github.com/tideline/tideline/metasync/store/local"
 	"github.com/tideline/tideline/metasync/store/storetest"
 	"github.com/tideline/tideline/node/txn"
 	"github.com/tideline/tideline/timeline"
@@ -256,6 +257,35 @@ func TestFullDiskFailsAStepOrHoldsItUp(t *testing.T) {
 		w.wantPhase(instant, fsm.Committed)
 		w.wantHolder("waiter")
 	})
+}
+
+func TestDueCommitOnAFullDiskMakesRoomForItsOwnRollback(t *testing.T) {
+	inWorld(t, func(w *world) {
+		instant := w.begin(fsm.Request{ID: "r", Tasks: 1})
+		w.storage.Before(func(_ context.Context, call storetest.Call) error {
+			if _, err := os.Stat(publish.DataFolder(local.Location(w.folder), instant).Path); err == nil && call.Method == storetest.Put {
+				return store.ErrFull
+			}
+			return nil
+		})
+		w.wantError(second(w.report(instant, 0, 1)), fsm.ErrAborted, "space")
+		w.wantPhase(instant, fsm.Aborted)
+		w.wantFiles(instant, 0)
+	})
+}
+
+func TestDueCommitIsTriedForTheLengthOfALease(t *testing.T) {
+	for outage, want := range map[time.Duration]fsm.Phase{ttl / 2: fsm.Committed, 2 * ttl: fsm.Aborted} {
+		inWorld(t, func(w *world) {
+			instant := w.begin(fsm.Request{ID: "r", Tasks: 1})
+			w.storage.Before(storetest.Fail(store.ErrThrottled, storetest.Put))
+			w.wantError(second(w.report(instant, 0, 1)), txn.ErrPending, "throttling")
+			w.pass(outage)
+			w.storage.Before(nil)
+			w.pass(3 * time.Second)
+			w.wantPhase(instant, want)
+		})
+	}
 }
 
 func TestTransactionOfADroppedTableEndsOnlyWhenAsked(t *testing.T) {

@@ -363,7 +363,9 @@ type AcquireLockResponse struct {
 	Location string               `protobuf:"bytes,2,opt,name=location,proto3" json:"location,omitempty"`
 	Ttl      *durationpb.Duration `protobuf:"bytes,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// While the claim waits, words that follow "the lock" and say who holds it.
-	Holder        string `protobuf:"bytes,4,opt,name=holder,proto3" json:"holder,omitempty"`
+	Holder string `protobuf:"bytes,4,opt,name=holder,proto3" json:"holder,omitempty"`
+	// The name of the table at that location, if one has been added.
+	Table         string `protobuf:"bytes,5,opt,name=table,proto3" json:"table,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -422,6 +424,13 @@ func (x *AcquireLockResponse) GetTtl() *durationpb.Duration {
 func (x *AcquireLockResponse) GetHolder() string {
 	if x != nil {
 		return x.Holder
+	}
+	return ""
+}
+
+func (x *AcquireLockResponse) GetTable() string {
+	if x != nil {
+		return x.Table
 	}
 	return ""
 }
@@ -819,12 +828,13 @@ const file_tideline_v1_lock_proto_rawDesc = "" +
 	"request_id\x18\x02 \x01(\tR\trequestId\x12\x14\n" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12+\n" +
 	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12-\n" +
-	"\x04wait\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"\x8c\x01\n" +
+	"\x04wait\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"\xa2\x01\n" +
 	"\x13AcquireLockResponse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x1a\n" +
 	"\blocation\x18\x02 \x01(\tR\blocation\x12+\n" +
 	"\x03ttl\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x16\n" +
-	"\x06holder\x18\x04 \x01(\tR\x06holder\"b\n" +
+	"\x06holder\x18\x04 \x01(\tR\x06holder\x12\x14\n" +
+	"\x05table\x18\x05 \x01(\tR\x05table\"b\n" +
 	"\x10RenewLockRequest\x12/\n" +
 	"\x06target\x18\x01 \x01(\v2\x17.tideline.v1.LockTargetR\x06target\x12\x1d\n" +
 	"\n" +
