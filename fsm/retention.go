@@ -1,8 +1,8 @@
 package fsm
 
 import (
-	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -15,74 +15,119 @@ const (
 	reportsPerUnit = 8
 )
 
-// ledger holds the totals that bound the state, and the source of fencing tokens.
-type ledger struct {
-	// LastToken is the fencing token of the latest grant, on whichever lock.
-	LastToken uint64 `cbor:"1,keyasint,omitempty"`
-	// Open counts the unfinished transactions, and Reported sums their weights.
-	Open     int `cbor:"2,keyasint,omitempty"`
-	Reported int `cbor:"3,keyasint,omitempty"`
-	// Retained is how much of Retention is in use.
-	Retained int `cbor:"4,keyasint,omitempty"`
+// outcomes holds the finished transactions, oldest first, in runs that states share. They stay
+// encoded and are found by a scan: indexes would take six times the memory, to save a fraction of a millisecond.
+type outcomes [][]outcome
+
+const outcomesPerRun = 256
+
+type outcome struct {
+	_ struct{} `cbor:",toarray"`
+	// Request and Time are digests of the request's ID and of the instant time.
+	Request, Time uint64
+	Added         uint64
+	Phase         Phase
+	Units         int32
+	Transaction   []byte
 }
 
-func (l *ledger) save(encoder *cbor.Encoder) error { return encoder.Encode(l) }
-func (l *ledger) load(decoder *cbor.Decoder) error { return decoder.Decode(l) }
+func (o *outcome) decode() *Transaction {
+	t := new(Transaction)
+	return must(t, decoding.Unmarshal(o.Transaction, t))
+}
 
-// reference names a transaction.
+func (o outcomes) with(newest outcome) outcomes {
+	last := len(o) - 1
+	if last < 0 || len(o[last]) == outcomesPerRun {
+		return append(slices.Clip(o), []outcome{newest})
+	}
+	return slices.Concat(o[:last], outcomes{slices.Concat(o[last], []outcome{newest})})
+}
+
+func (o outcomes) withoutOldest() outcomes {
+	if len(o[0]) == 1 {
+		return o[1:]
+	}
+	return slices.Concat(outcomes{o[0][1:]}, o[1:])
+}
+
+// where yields the transactions whose outcomes match, the latest first.
+func (o outcomes) where(matches func(*outcome) bool) iter.Seq[*Transaction] {
+	return func(yield func(*Transaction) bool) {
+		for _, run := range slices.Backward(o) {
+			for at := len(run) - 1; at >= 0; at-- {
+				if matches(&run[at]) && !yield(run[at].decode()) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (o *outcomes) save(encoder *cbor.Encoder) error { return encoder.Encode(*o) }
+func (o *outcomes) load(decoder *cbor.Decoder) error { return decoder.Decode(o) }
+
+// Finished yields the remembered transactions that ended in one of the phases, the latest first.
+// They are those of one table, or of all if it is nil, removed ones included.
+func (s *State) Finished(table *Table, phases ...Phase) iter.Seq[*Transaction] {
+	return s.finished.where(func(o *outcome) bool {
+		return (table == nil || o.Added == table.Added) && slices.Contains(phases, o.Phase)
+	})
+}
+
+func (s *State) finishedAt(table *Table, instantTime string) (*Transaction, bool) {
+	key := digest(instantTime)
+	for t := range s.finished.where(func(o *outcome) bool { return o.Time == key && o.Added == table.Added }) {
+		if t.Time == instantTime {
+			return t, true
+		}
+	}
+	return nil, false
+}
+
+// reference names an unfinished transaction.
 type reference struct {
 	Table string `cbor:"1,keyasint"`
-	Added uint64 `cbor:"2,keyasint"`
-	Time  string `cbor:"3,keyasint"`
+	Time  string `cbor:"2,keyasint"`
 }
 
-func transactionKey(added uint64, instantTime string) string {
-	return fmt.Sprintf("%x/%s", added, instantTime)
+// requested returns the latest transaction that a request ID began. It began others only if they were aborted.
+func (s *State) requested(id string) (latest *Transaction, found bool) {
+	if open, ok := s.requests.get(id); ok {
+		table, _ := s.Table(open.Table) // it cannot be removed meanwhile
+		at, _ := table.findTransaction(open.Time)
+		return table.Transactions[at], true
+	}
+	key := digest(id)
+	for t := range s.finished.where(func(o *outcome) bool { return o.Request == key }) {
+		if t.Request.ID == id && (latest == nil || t.Time > latest.Time) {
+			latest = t
+		}
+	}
+	return latest, latest != nil
 }
-
-func (t *Transaction) retentionUnits() int { return 1 + len(t.Reports)/reportsPerUnit }
 
 // retain strips a transaction that has just finished to what a retry needs, and forgets the oldest.
 func (u *update) retain(t *Transaction) {
 	u.ledger.Open--
 	u.ledger.Reported -= t.Weight
+	if open, _ := u.requests.get(t.Request.ID); open == (reference{t.Table, t.Time}) {
+		u.requests = u.requests.without(t.Request.ID)
+	}
 	receipts := make([]*Report, len(t.Reports))
 	for i, report := range t.Reports {
 		receipts[i] = &Report{Task: report.Task, Attempt: report.Attempt, Digest: report.Digest}
 	}
-	t.Reports, t.Weight = receipts, 0
+	t.Reports, t.Weight, t.Version = receipts, 0, u.Index
 	t.Checkpoint, t.Request.Checkpoint, t.Request.Purpose = nil, nil, ""
 	t.Begin.Attempt, t.Commit.Attempt, t.Rollback.Attempt = "", "", ""
 
-	key := transactionKey(t.Added, t.Time)
-	u.finished = u.finished.with(key, t)
-	u.finishOrder = u.finishOrder.with(fmt.Sprintf("%016x", u.Index), key)
-	u.ledger.Retained += t.retentionUnits()
-	for position, key := range u.finishOrder.all() {
-		if u.ledger.Retained <= Retention {
-			break
-		}
-		u.finishOrder = u.finishOrder.without(position)
-		u.forget(key)
-	}
-}
-
-func (u *update) forget(key string) {
-	t, _ := u.finished.get(key)
-	u.finished = u.finished.without(key)
-	u.ledger.Retained -= t.retentionUnits()
-	// The ID may have begun a later transaction, after this one was aborted.
-	if latest, _ := u.requests.get(t.Request.ID); latest.Added == t.Added && latest.Time == t.Time {
-		u.requests = u.requests.without(t.Request.ID)
-	}
-}
-
-// Finished yields the finished transactions that are still remembered, the latest first.
-func (s *State) Finished() iter.Seq[*Transaction] {
-	return func(yield func(*Transaction) bool) {
-		s.finishOrder.orEmpty().Root().WalkBackwards(func(_ []byte, key string) bool {
-			t, _ := s.finished.get(key)
-			return !yield(t)
-		})
+	units := 1 + len(t.Reports)/reportsPerUnit
+	u.finished = u.finished.with(outcome{
+		Request: digest(t.Request.ID), Time: digest(t.Time), Added: t.Added, Phase: t.Phase,
+		Units: int32(units), Transaction: must(encoding.Marshal(t)),
+	})
+	for u.ledger.Retained += units; u.ledger.Retained > Retention; u.finished = u.finished.withoutOldest() {
+		u.ledger.Retained -= int(u.finished[0][0].Units)
 	}
 }

@@ -21,7 +21,7 @@ type section interface {
 
 // sections lists the maps in their stored order.
 func (s *State) sections() []section {
-	return []section{&s.members, &s.tables, &s.locations, &s.uploads, &s.locks, &s.finished, &s.finishOrder, &s.requests, &s.ledger}
+	return []section{&s.members, &s.tables, &s.locations, &s.uploads, &s.locks, &s.finished, &s.requests, &s.ledger}
 }
 
 // Save writes a snapshot. It may run while later entries are applied, as s never changes.

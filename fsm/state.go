@@ -25,11 +25,10 @@ type State struct {
 	members   index[Member]          // by ID
 	uploads   index[[]timeline.Diff] // the leading parts of large differences, by upload ID
 
-	locks       index[Lock]         // by location
-	finished    index[*Transaction] // by transactionKey; the unfinished ones are in their tables
-	finishOrder index[string]       // the keys of finished, by the log index at which each finished
-	requests    index[reference]    // the transaction that each request ID began
-	ledger      ledger
+	locks    index[Lock]      // by location
+	requests index[reference] // the unfinished transactions, which are in their tables, by request ID
+	finished outcomes
+	ledger   ledger
 }
 
 // Table returns the table of that name.

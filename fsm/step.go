@@ -34,19 +34,15 @@ func (c BeginTransaction) Check(s *State) (existing *Transaction, found bool, er
 	if err != nil {
 		return nil, false, err
 	}
-	if earlier, ok := s.requests.get(c.Request.ID); ok {
+	if earlier, ok := s.requested(c.Request.ID); ok {
 		if earlier.Added != table.Added {
 			return nil, false, Refuse(ErrReused, "request ID %q already began transaction %s on another table, or on one since removed (%q): use a new ID", c.Request.ID, earlier.Time, earlier.Table)
 		}
-		existing, err := s.Transaction(table, earlier.Time)
-		if err != nil {
-			return nil, false, err
-		}
-		if existing.RequestDigest != c.Request.digest() {
+		if earlier.RequestDigest != c.Request.digest() {
 			return nil, false, Refuse(ErrReused, "request ID %q already began transaction %s on %q, for something else: use a new ID", c.Request.ID, earlier.Time, c.Table)
 		}
-		if !c.Again || existing.Cause == 0 {
-			return existing, true, nil
+		if !c.Again || earlier.Cause == 0 {
+			return earlier, true, nil
 		}
 	}
 	if len(table.Transactions) >= MaxOpen {
@@ -90,7 +86,7 @@ func (c BeginTransaction) apply(u *update) (*Transaction, error) {
 		t.Token = c.Token // it is the caller's
 	}
 	u.ledger.Open++
-	u.requests = u.requests.with(c.Request.ID, reference{Table: t.Table, Added: t.Added, Time: t.Time})
+	u.requests = u.requests.with(c.Request.ID, reference{Table: t.Table, Time: t.Time})
 	return u.putTransaction(table, t, TransactionChange{Begun: t}), nil
 }
 

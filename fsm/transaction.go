@@ -210,7 +210,7 @@ func (s *State) Transaction(table *Table, instantTime string) (*Transaction, err
 	if at, ok := table.findTransaction(instantTime); ok {
 		return table.Transactions[at], nil
 	}
-	if finished, ok := s.finished.get(transactionKey(table.Added, instantTime)); ok {
+	if finished, ok := s.finishedAt(table, instantTime); ok {
 		return finished, nil
 	}
 	for instant := range table.State.InstantsAt(instantTime) {

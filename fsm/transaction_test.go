@@ -61,8 +61,8 @@ func (r *ledgerRun) open(request Request) *Transaction {
 	return r.finish(must(submit(r, BeginTransaction{Table: "t", Request: request, Time: r.tick(), Attempt: "a", Token: r.stepToken()})))
 }
 
-func (r *ledgerRun) commit(t *Transaction) *Transaction {
-	return r.finish(must(submit(r, CommitTransaction{Table: "t", Time: t.Time, Version: t.Version, Decision: Decision{Attempt: "a"}, Token: r.stepToken()})))
+func (r *ledgerRun) commit(t *Transaction) {
+	r.finish(must(submit(r, CommitTransaction{Table: "t", Time: t.Time, Version: t.Version, Decision: Decision{Attempt: "a"}, Token: r.stepToken()})))
 }
 
 func (r *ledgerRun) saved() []byte {
@@ -81,8 +81,8 @@ func TestOldestFinishedTransactionsAreForgotten(t *testing.T) {
 		r.commit(r.open(Request{ID: fmt.Sprintf("request %03d", n)}))
 		sizes = append(sizes, len(r.saved()))
 	}
-	if s := r.state; s.finished.len() != 10 || s.requests.len() != 10 || s.finishOrder.len() != 10 || s.locks.len() != 0 || len(r.table().Transactions) != 0 {
-		t.Errorf("the state holds %d transactions and %d request IDs, want 10 of each and nothing else", s.finished.len(), s.requests.len())
+	if kept := slices.Concat(r.state.finished...); len(kept) != 10 || r.state.requests.len() != 0 || r.state.locks.len() != 0 || len(r.table().Transactions) != 0 {
+		t.Errorf("the state holds %d finished transactions and %d open request IDs, want 10 and nothing else", len(kept), r.state.requests.len())
 	}
 	if sizes[299] != sizes[200] {
 		t.Errorf("the snapshot grew from %d to %d bytes", sizes[200], sizes[299])
@@ -91,6 +91,18 @@ func TestOldestFinishedTransactionsAreForgotten(t *testing.T) {
 		if _, found, err := (BeginTransaction{Table: "t", Request: Request{ID: id}}).Check(r.state); found != want || err != nil {
 			t.Errorf("%s is remembered = %t (%v), want %t", id, found, err, want)
 		}
+	}
+}
+
+func TestRequestBegunAgainKeepsItsCommitThoughTheAbortEndsLater(t *testing.T) {
+	r := newLedgerRun(t)
+	aborted := r.open(Request{ID: "r"})
+	must(submit(r, AbortTransaction{Table: "t", Time: aborted.Time, Cause: Expired}))
+	again := BeginTransaction{Table: "t", Request: Request{ID: "r"}, Again: true, Time: r.tick(), Attempt: "a", Token: r.stepToken()}
+	r.commit(r.finish(must(submit(r, again))))
+	r.finish(must(submit(r, RollBack{Table: "t", Time: aborted.Time, Decision: Decision{Attempt: "a"}, Token: r.stepToken()})))
+	if got, found, err := again.Check(r.state); !found || got.Phase != Committed {
+		t.Errorf("a repeat finds %+v, %v; want the committed transaction", got, err)
 	}
 }
 
@@ -168,7 +180,7 @@ func anyCommand(t *rapid.T, runs ...*ledgerRun) {
 		token = holder.Token
 	}
 	target := &Transaction{}
-	if all := slices.AppendSeq(slices.Clone(r.table().Transactions), r.state.Finished()); len(all) > 0 {
+	if all := slices.AppendSeq(slices.Clone(r.table().Transactions), r.state.Finished(nil, Committed, Aborted, Lost)); len(all) > 0 {
 		target = rapid.SampledFrom(all).Draw(t, "transaction")
 	}
 	n := rapid.IntRange(0, 3).Draw(t, "n")
@@ -204,7 +216,7 @@ func TestTransactionsKeepTheirInvariantsUnderAnyCommands(t *testing.T) {
 				t.Fatal("an earlier state changed, or a replica that restarted differs")
 			}
 			checkLedger(t, r)
-			for _, earlier := range slices.AppendSeq(slices.Clone(before.table().Transactions), before.state.Finished()) {
+			for _, earlier := range slices.AppendSeq(slices.Clone(before.table().Transactions), before.state.Finished(nil, Committed, Aborted, Lost)) {
 				now := must(r.state.Transaction(r.table(), earlier.Time))
 				if now.Phase < earlier.Phase || (earlier.Phase.Finished() && now.Phase != earlier.Phase) || (now.Phase == Committed && now.Cause != 0) {
 					t.Fatalf("transaction %s went from %s to %s, with cause %d", now.Time, earlier.Phase, now.Phase, now.Cause)

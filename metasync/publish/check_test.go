@@ -69,35 +69,36 @@ func TestReportedFilesMustBeNewStagedAndInsideTheTable(t *testing.T) {
 		check(words, publish.DataFile{Partition: partition, Name: good.Name, Size: good.Size})
 	}
 	for name, words := range map[string]string{
-		"../" + good.Name:                          "its name must be",
-		strings.Replace(good.Name, ours, first, 1): "its name must be",
+		strings.Replace(good.Name, ours, first, 1):                          "its name must be",
 		"a079bdb3-731c-4894-b855-abfcd6921007-0_0-0-0_" + ours + ".parquet": "new file groups only",
 		strings.Replace(good.Name, "a-0_", "b-0_", 1):                       "not staged",
 	} {
 		check(words, publish.DataFile{Partition: "oslo", Name: name, Size: good.Size})
 	}
 	check("5 bytes, and 4 are staged", publish.DataFile{Partition: "oslo", Name: good.Name, Size: 5})
+	check("its name must be", publish.DataFile{Partition: "oslo", Name: "../" + good.Name, Size: good.Size})
 	check("twice", good, good)
 }
 
 func TestClockPassesEveryTimeThatIsInUse(t *testing.T) {
 	chicago, _ := time.LoadLocation("America/Chicago")
+	midnight := time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)
 	secondHalfPastOne := time.Date(2026, 11, 1, 7, 30, 0, 0, time.UTC).In(chicago)
 	for name, c := range map[string]struct {
 		file, issued string
 		now          time.Time
 		want, stray  string
 	}{
-		"the present":              {now: date(ours, time.UTC), want: ours},
-		"the table's zone":         {now: date(ours, time.UTC).In(chicago), want: "20260101180000000"},
-		"a clock set back":         {issued: "20270101235959999", now: date(ours, time.UTC), want: "20270102000000000"},
-		"a writer a little ahead":  {file: "20260102000459999.inflight", now: date(ours, time.UTC), want: "20260102000500000"},
-		"a completion time":        {file: first + "_20260102000100000.clean", now: date(ours, time.UTC), want: "20260102000100001"},
-		"an old release's time":    {file: "20260102000100.inflight", now: date(ours, time.UTC), want: "20260102000100001"},
+		"the present":              {now: midnight, want: ours},
+		"the table's zone":         {now: midnight.In(chicago), want: "20260101180000000"},
+		"a clock set back":         {issued: "20270101235959999", now: midnight, want: "20270102000000000"},
+		"a writer a little ahead":  {file: "20260102000459999.inflight", now: midnight, want: "20260102000500000"},
+		"a completion time":        {file: first + "_20260102000100000.clean", now: midnight, want: "20260102000100001"},
+		"an old release's time":    {file: "20260102000100.inflight", now: midnight, want: "20260102000100001"},
 		"the end of summer time":   {file: "20261101015959000.inflight", now: secondHalfPastOne, want: "20261101015959001"},
-		"far in the future":        {file: "20990101000000000.inflight", now: date(ours, time.UTC), want: ours, stray: "20990101000000000"},
-		"a writer in another zone": {file: "20260102010000000.inflight", now: date(ours, time.UTC), want: ours, stray: "20260102010000000"},
-		"no date":                  {file: "20260102000099000.inflight", now: date(ours, time.UTC), want: ours, stray: "20260102000099000"},
+		"far in the future":        {file: "20990101000000000.inflight", now: midnight, want: ours, stray: "20990101000000000"},
+		"a writer in another zone": {file: "20260102010000000.inflight", now: midnight, want: ours, stray: "20260102010000000"},
+		"no date":                  {file: "20260102000099000.inflight", now: midnight, want: ours, stray: "20260102000099000"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 8, local.Driver{})

@@ -172,8 +172,10 @@ type partitionRollback struct {
 func (t *Table) describeRollback(r Rollback) (rollbackPlan, rollbackMetadata) {
 	partitions := map[string]partitionRollback{}
 	for _, file := range r.Target.Files {
-		deleted := append(partitions[file.Partition].Deleted, t.Location.Join(file.path()).Path)
-		partitions[file.Partition] = partitionRollback{Partition: file.Partition, Deleted: deleted}
+		partitions[file.Partition] = partitionRollback{
+			Partition: file.Partition,
+			Deleted:   append(partitions[file.Partition].Deleted, t.Location.Join(file.path()).Path),
+		}
 	}
 	requests := []rollbackRequest{}
 	for _, partition := range partitionsOf(r.Target.Files) {

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -194,12 +193,4 @@ func (w *world) dataFiles() (names []string) {
 		}
 	}
 	return names
-}
-
-func date(instantTime string, zone *time.Location) time.Time {
-	t, err := timeline.ParseTime(instantTime, zone)
-	if err != nil {
-		panic(err)
-	}
-	return t
 }

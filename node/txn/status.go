@@ -59,12 +59,11 @@ func (m *Manager) List(ctx context.Context, tableName string, finished bool) ([]
 		return nil, err
 	}
 	tables := state.Tables()
-	if tableName != "" {
-		table, ok := state.Table(tableName)
-		if !ok {
-			return nil, fsm.NoTable(tableName)
-		}
-		tables = slices.Values([]*fsm.Table{table})
+	only, found := state.Table(tableName)
+	if found {
+		tables = slices.Values([]*fsm.Table{only})
+	} else if tableName != "" {
+		return nil, fsm.NoTable(tableName)
 	}
 	var list []Status
 	for table := range tables {
@@ -75,10 +74,11 @@ func (m *Manager) List(ctx context.Context, tableName string, finished bool) ([]
 		}
 	}
 	limit := len(list) + maxFinishedListed
-	for t := range state.Finished() {
-		if (!finished && t.Phase != fsm.Lost) || (tableName != "" && t.Table != tableName) {
-			continue
-		}
+	phases := []fsm.Phase{fsm.Lost}
+	if finished {
+		phases = append(phases, fsm.Committed, fsm.Aborted)
+	}
+	for t := range state.Finished(only, phases...) {
 		if table, ok := state.Table(t.Table); ok && table.Added == t.Added {
 			if list = append(list, m.statusOf(table, t)); len(list) == limit {
 				break
