@@ -119,7 +119,8 @@ func TestMetaserverTableIsMirrored(t *testing.T) {
 	}
 
 	c.Command("table", "add", "typo", metaserver.Root+"/db/typo").Fails(1, "db/typo")
-	c.Command("table", "discover", metaserver.Root+"/db").Fails(1, "cannot list its tables")
+	metaserver.CreateTable("db/fares", "s3://elsewhere/fares")
+	c.Command("table", "add", "fares", metaserver.Root+"/db/fares", "--writable", "--timezone", "UTC").Fails(1, "mirrored")
 }
 
 func TestBadStorageLocationsAreRefusedAndNothingIsLost(t *testing.T) {

@@ -79,6 +79,7 @@ func scalar[T any](kind thrift.TType, into *T, read func(thrift.TProtocol, conte
 }
 
 func stringField(into *string) field { return scalar(thrift.STRING, into, thrift.TProtocol.ReadString) }
+
 func binaryField(into *[]byte) field { return scalar(thrift.STRING, into, thrift.TProtocol.ReadBinary) }
 func int32Field(into *int32) field   { return scalar(thrift.I32, into, thrift.TProtocol.ReadI32) }
 func int64Field(into *int64) field   { return scalar(thrift.I64, into, thrift.TProtocol.ReadI64) }

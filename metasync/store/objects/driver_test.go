@@ -33,8 +33,14 @@ func (l listing) List(_ context.Context, _ string, visit func(store.Entry) error
 func TestListingHoldsOnlyNamesThatAreChildren(t *testing.T) {
 	driver := NewDriver(func() (Bucket, error) {
 		return listing{entries: []store.Entry{
-			{Name: "t/"}, {Name: "t//", Folder: true}, {Name: "t/../", Folder: true}, {Name: "t/."}, {Name: "t/a/../../b"},
-			{Name: "t/file"}, {Name: "t/folder", Folder: true}, {Name: "t/folder/"},
+			{Name: "t/"},
+			{Name: "t//", Folder: true},
+			{Name: "t/../", Folder: true},
+			{Name: "t/."},
+			{Name: "t/a/../../b"},
+			{Name: "t/file"},
+			{Name: "t/folder", Folder: true},
+			{Name: "t/folder/"},
 		}}, nil
 	})
 	if got, err := storetest.Names(t.Context(), driver, table); !slices.Equal(got, []string{"file", "folder/"}) {

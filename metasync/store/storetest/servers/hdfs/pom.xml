@@ -1,5 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The class path of MiniHdfs.java. .ci/install-interop copies these jars; nothing is built. -->
+<!-- The class path of MiniHdfs.java. .ci/install-interop copies these jars; nothing is built.
+     `mvn checkstyle:check` lints the source. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>tideline</groupId>
@@ -28,4 +29,18 @@
       <version>4.13.2</version>
     </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-checkstyle-plugin</artifactId>
+        <version>3.6.0</version>
+        <configuration>
+          <configLocation>google_checks.xml</configLocation>
+          <sourceDirectories>${project.basedir}</sourceDirectories>
+          <violationSeverity>warning</violationSeverity>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
 </project>
