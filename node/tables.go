@@ -29,6 +29,9 @@ func (l *Leader) AddTable(ctx context.Context, name, location string, access fsm
 	if err != nil {
 		return nil, err
 	}
+	if access.Writable && resolved.Scheme == "metaserver" {
+		return nil, fsm.Refuse(fsm.ErrInvalid, "a Metaserver's tables can only be mirrored: leave out --writable")
+	}
 	state, err := l.Confirm(ctx)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@
 package hdfs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -166,18 +167,19 @@ type reader struct {
 	release  func()
 }
 
-func (r *reader) Read(p []byte) (n int, err error) {
-	if err = r.ctx.Err(); err == nil {
-		n, err = r.file.Read(p)
+func (r *reader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
 	}
-	if err == io.EOF && r.short() {
+	n, err := r.file.Read(p)
+	if errors.Is(err, io.EOF) {
+		if !r.short() {
+			return n, io.EOF
+		}
 		err = io.ErrUnexpectedEOF
 	}
-	if err != nil && err != io.EOF {
-		r.failure = err
-		err = explain(r.ctx, "read", r.location, err)
-	}
-	return n, err
+	r.failure = cmp.Or(r.failure, err)
+	return n, explain(r.ctx, "read", r.location, err)
 }
 
 // short tells a NameNode that hung up from the end of the file. The library reports both as io.EOF.

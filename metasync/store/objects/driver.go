@@ -133,10 +133,11 @@ type reader struct {
 	file   store.Location
 }
 
-func (r *reader) Read(p []byte) (n int, err error) {
-	if err = r.ctx.Err(); err == nil {
-		n, err = r.ReadCloser.Read(p)
+func (r *reader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
 	}
+	n, err := r.ReadCloser.Read(p)
 	if err != nil && err != io.EOF {
 		err = fmt.Errorf("read %s: %w", r.file, sanitize(r.ctx, r.bucket, err))
 	}

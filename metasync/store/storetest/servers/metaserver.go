@@ -12,10 +12,14 @@ import (
 	"github.com/tideline/tideline/metasync/store"
 )
 
-// Values of the Metaserver's TAction and TState.
+// Commit is a value of the Metaserver's TAction.
+const Commit int32 = 1
+
+// The values of the Metaserver's TState.
 const (
-	Commit, DeltaCommit, Clean, Compaction int32 = 1, 2, 3, 7
-	Requested, Inflight, Completed         int32 = 1, 2, 3
+	Requested int32 = iota + 1
+	Inflight
+	Completed
 )
 
 // Metaserver stands in for Hudi's. It answers

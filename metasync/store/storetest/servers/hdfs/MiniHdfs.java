@@ -26,6 +26,7 @@ public final class MiniHdfs {
 
   private MiniHdfs() {}
 
+  /** Returns only by halting the JVM. */
   public static void main(String[] args) {
     try {
       run(new File(args[0]), Boolean.parseBoolean(args[1]));
@@ -59,17 +60,15 @@ public final class MiniHdfs {
 
     BufferedReader commands =
         new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-    for (String command = "start"; command != null; command = commands.readLine()) {
+    Files.createFile(new File(dir, "start.done").toPath());
+    for (String command = commands.readLine(); command != null; command = commands.readLine()) {
       switch (command) {
-        case "start" -> {}
         case "failover" -> cluster.transitionToStandby(active);
         case "stop-active" -> cluster.shutdownNameNode(active);
         default -> throw new IllegalArgumentException(command);
       }
-      if (!command.equals("start")) {
-        active = 1 - active;
-        cluster.transitionToActive(active);
-      }
+      active = 1 - active;
+      cluster.transitionToActive(active);
       Files.createFile(new File(dir, command + ".done").toPath());
     }
   }

@@ -9,6 +9,7 @@
   <packaging>pom</packaging>
 
   <properties>
+    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <hadoop.version>3.4.1</hadoop.version>
   </properties>
 
