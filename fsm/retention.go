@@ -16,7 +16,7 @@ const (
 )
 
 // outcomes holds the finished transactions, oldest first, in runs that states share. They stay
-// encoded and are found by a scan: indexes would take six times the memory, to save a fraction of a millisecond.
+// encoded and are found by a scan: indexes would take ten times the memory, to save a fraction of a millisecond.
 type outcomes [][]outcome
 
 const outcomesPerRun = 256

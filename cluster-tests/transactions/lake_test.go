@@ -34,9 +34,9 @@ type lake struct {
 }
 
 // startLake runs replicas over a server's root, or over a local folder if it is nil.
-func startLake(t *testing.T, replicas int, server *servers.Server) *lake {
+func startLake(t *testing.T, replicas int, server *servers.Server, options ...harness.Option) *lake {
 	l := &lake{t: t, traps: crashpoint.Traps(t.TempDir())}
-	options := []harness.Option{harness.Env(crashpoint.Variable + "=" + string(l.traps))}
+	options = append(options, harness.Env(crashpoint.Variable+"="+string(l.traps)))
 	if server != nil {
 		options = append(options, harness.Flags("--root", server.Root), harness.Env(server.Env...))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tideline/tideline/cluster-tests/harness"
 	"github.com/tideline/tideline/executor"
+	"github.com/tideline/tideline/metasync/store/storetest/servers"
 	"github.com/tideline/tideline/timeline"
 )
 
@@ -144,6 +145,16 @@ func TestAbortStopsATaskAtWork(t *testing.T) {
 		return nil, ctx.Err()
 	})
 	wantError(t, err, executor.ErrAborted, "wrong input")
+}
+
+// These transactions list the table 50 times, for which the budget would make them wait minutes.
+func TestPublishingDoesNotWaitForTheRequestBudget(t *testing.T) {
+	t.Parallel()
+	tb := startLake(t, 1, servers.FakeS3(t).Server, harness.Flags("--request-budget", "1")).newTable()
+	ctx := harness.Context(t)
+	for range 10 {
+		tb.wantCommitted(tb.ok(tb.client.Write(ctx, tb.name, executor.Begin{}, tb.stage)), 1)
+	}
 }
 
 func TestWritableTableNeedsItsTimeZone(t *testing.T) {

@@ -26,10 +26,10 @@ type staging struct {
 }
 
 // stage takes the lock and runs step, again if its decision was overtaken.
-func (m *Manager) stage(ctx context.Context, table *fsm.Table, purpose string, token uint64, step func(*staging) error) error {
+func (m *Manager) stage(ctx context.Context, table *fsm.Table, n name, verb string, token uint64, step func(*staging) error) error {
 	for {
-		err := m.underLock(ctx, table.Location, purpose, token, func(token uint64) error {
-			return m.stageHeld(table, token, step)
+		err := m.underLock(ctx, table.Location, strings.TrimSpace(verb+" "+n.time), token, func(token uint64) error {
+			return m.stageHeld(table, n, token, step)
 		})
 		if !errors.Is(err, fsm.ErrStale) {
 			return err
@@ -40,8 +40,8 @@ func (m *Manager) stage(ctx context.Context, table *fsm.Table, purpose string, t
 	}
 }
 
-func (m *Manager) stageHeld(table *fsm.Table, token uint64, step func(*staging) error) error {
-	return m.inTurn(table, func(ctx context.Context, files *publish.Table) error {
+func (m *Manager) stageHeld(table *fsm.Table, n name, token uint64, step func(*staging) error) error {
+	return m.inTurn(table, n, func(ctx context.Context, files *publish.Table) error {
 		latest, err := m.Cluster.State().WritableTable(table.Name)
 		if err != nil {
 			return err
@@ -86,7 +86,7 @@ func (s *staging) completionTime(clock *publish.Clock) string {
 }
 
 func (m *Manager) decideBegin(ctx context.Context, table *fsm.Table, begin fsm.BeginTransaction, token uint64) (t *fsm.Transaction, err error) {
-	err = m.stage(ctx, table, "begin", token, func(s *staging) (err error) {
+	err = m.stage(ctx, table, name{table: table.Name}, "begin", token, func(s *staging) (err error) {
 		var found bool
 		if t, found, err = begin.Check(m.Cluster.State()); found || err != nil {
 			return err
@@ -111,7 +111,7 @@ func (m *Manager) decideBegin(ctx context.Context, table *fsm.Table, begin fsm.B
 
 // decideCommit succeeds once the transaction's fate is decided, even if that is not to commit.
 func (m *Manager) decideCommit(ctx context.Context, table *fsm.Table, n name, checkpoint *fsm.Checkpoint, token uint64) error {
-	return m.stage(ctx, table, "commit "+n.time, token, func(s *staging) error {
+	return m.stage(ctx, table, n, "commit", token, func(s *staging) error {
 		_, t, err := find(m.Cluster.State(), n)
 		if err != nil || t.Failure() != nil {
 			return err
@@ -119,7 +119,6 @@ func (m *Manager) decideCommit(ctx context.Context, table *fsm.Table, n name, ch
 		if err := t.CheckClosing(checkpoint); err != nil || t.Phase >= fsm.Committing {
 			return err
 		}
-		s.ctx = m.metered(s.ctx, n)
 		switch err = s.commit(t, cmp.Or(t.Checkpoint, checkpoint)); {
 		case errors.Is(err, publish.ErrLost):
 			return m.abort(table, n, fsm.Undone, err, token)
@@ -189,12 +188,12 @@ func (k *keeper) decideRollback(table *fsm.Table, t *fsm.Transaction) error {
 	}
 	lock, token := k.Cluster.State().Lock(table.Location), t.Token
 	if lock.Step == t.Time {
-		return k.stageHeld(table, 0, step) // it was lost in the middle of a step, and has kept the lock
+		return k.stageHeld(table, k.name, 0, step) // it was lost in the middle of a step, and has kept the lock
 	}
 	if lock.CheckHeld(token) != nil {
 		token = 0
 	}
-	return k.stage(k.term, table, "roll back "+t.Time, token, step)
+	return k.stage(k.term, table, k.name, "roll back", token, step)
 }
 
 // planRollback heeds none of the reasons to refuse a write: a transaction must always be able to end.

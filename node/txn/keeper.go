@@ -223,13 +223,13 @@ var lasting = []error{
 
 // finish publishes the decided step, and records that in the log.
 func (k *keeper) finish(table *fsm.Table, t *fsm.Transaction) error {
-	err := k.inTurn(table, func(ctx context.Context, files *publish.Table) error {
+	err := k.inTurn(table, k.name, func(ctx context.Context, files *publish.Table) error {
 		if k.unsure {
 			if err := files.Refresh(ctx); err != nil {
 				return err
 			}
 		}
-		return publishStep(k.metered(ctx, k.name), files, t)
+		return publishStep(ctx, files, t)
 	})
 	if errors.Is(err, publish.ErrLost) {
 		return k.abort(table, k.name, fsm.Undone, err, 0)

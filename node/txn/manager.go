@@ -190,7 +190,7 @@ func (m *Manager) files(table *fsm.Table) *publish.Table {
 
 // inTurn runs work with no listing or other step beside it. It runs under the term's context,
 // since a step that a caller's timeout could cut short might never get done.
-func (m *Manager) inTurn(table *fsm.Table, work func(context.Context, *publish.Table) error) error {
+func (m *Manager) inTurn(table *fsm.Table, n name, work func(context.Context, *publish.Table) error) error {
 	latest := func() (timeline.State, error) {
 		now, ok := m.Cluster.State().Table(table.Name)
 		if !ok || now.Added != table.Added {
@@ -198,7 +198,7 @@ func (m *Manager) inTurn(table *fsm.Table, work func(context.Context, *publish.T
 		}
 		return now.State, nil
 	}
-	return m.Syncer.InTurn(m.term, table.Name, func(ctx context.Context, sync func() error) (err error) {
+	return m.Syncer.InTurn(m.metered(m.term, n), table.Name, func(ctx context.Context, sync func() error) (err error) {
 		files := m.files(table)
 		files.List = func(context.Context) (timeline.State, error) {
 			if err := sync(); err != nil {

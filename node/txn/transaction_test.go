@@ -288,6 +288,23 @@ func TestDueCommitIsTriedForTheLengthOfALease(t *testing.T) {
 	}
 }
 
+func TestSlowCommitIsToldFromAStuckOne(t *testing.T) {
+	inWorld(t, func(w *world) {
+		instant := w.begin(fsm.Request{ID: "r"})
+		w.storage.SetLatency(time.Second)
+		go func() { _, _ = w.leader.Commit(w.ctx, trips, instant, nil, 0) }()
+		for _, want := range []bool{true, true, false} {
+			if !want {
+				w.storage.SetLatency(time.Hour)
+			}
+			w.pass(4 * time.Second)
+			if got := w.ok(w.leader.Get(w.ctx, trips, instant)); got.Working != want {
+				t.Errorf("the transaction is %s, and working = %t; want %t", got.Phase, got.Working, want)
+			}
+		}
+	})
+}
+
 func TestTransactionOfADroppedTableEndsOnlyWhenAsked(t *testing.T) {
 	inWorld(t, func(w *world) {
 		instant := w.begin(fsm.Request{ID: "r"})
