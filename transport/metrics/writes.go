@@ -70,7 +70,7 @@ func (o *outcomes) collect(out samples) {
 	if o.counts == nil {
 		o.counts, o.counted = map[fsm.Phase]uint64{}, state.Index
 	}
-	for transaction := range state.Finished() {
+	for transaction := range state.Finished(nil, fsm.Committed, fsm.Aborted, fsm.Lost) {
 		if transaction.Version <= o.counted {
 			break
 		}
