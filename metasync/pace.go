@@ -17,8 +17,8 @@ const (
 
 	// busyFor is how long after a change a table counts as busy.
 	busyFor = 10 * time.Minute
-	// idleSpacing spreads a fleet's idle tables, so that ten at most are listed in a second.
-	idleSpacing = 100 * time.Millisecond
+	// idleSpacing spreads a fleet's idle tables, so that five at most are listed in a second.
+	idleSpacing = 200 * time.Millisecond
 	// pageSpacing keeps one huge timeline from taking the whole budget.
 	pageSpacing = 50 * time.Millisecond
 

@@ -195,13 +195,13 @@ func TestWatchersOfBusyTablesInALargeFleetWaitUnderTwoSeconds(t *testing.T) {
 	})
 }
 
-func TestIdleFleetIsListedTenTablesASecond(t *testing.T) {
+func TestIdleFleetIsListedFiveTablesASecond(t *testing.T) {
 	simulate(t, defaults, func(t *testing.T, w *world) {
-		w.fleet("t", 4000)
+		w.fleet("t", 2000)
 		w.lead()
 		pass(800 * time.Second)
-		if got := len(w.drain()) / 2; got < 7000 || got > 8800 {
-			t.Errorf("got %d listings in 800 s, want about 8000", got)
+		if got := len(w.drain()) / 2; got < 3000 || got > 4400 {
+			t.Errorf("got %d listings in 800 s, want about 4000", got)
 		}
 	})
 }

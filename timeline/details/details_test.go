@@ -1,19 +1,18 @@
 package details_test
 
 import (
-	"archive/zip"
 	"bytes"
 	"errors"
 	"io/fs"
 	"math"
 	"path"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/hamba/avro/v2/ocf"
 
+	"github.com/tideline/tideline/cluster-tests/samples"
 	"github.com/tideline/tideline/timeline"
 	"github.com/tideline/tideline/timeline/details"
 )
@@ -86,33 +85,23 @@ func TestDamagedLengthsAllocateNothing(t *testing.T) {
 
 // Hudi's own data files are the check on the figures: a table holds the bytes that its commits claim.
 func TestEveryInstantOfTheRealTables(t *testing.T) {
-	archives, _ := filepath.Glob("../../../shared/hudi-tables/*.zip")
-	if len(archives) == 0 {
-		t.Skip("the real tables are not in ../shared/hudi-tables")
-	}
 	formats := map[details.Format]int{}
-	for _, name := range archives {
-		t.Run(filepath.Base(name), func(t *testing.T) {
-			archive, err := zip.OpenReader(name)
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer archive.Close()
-			for _, file := range archive.File {
-				instant, ok := timeline.Layout2.Parse(timeline.File{Name: path.Base(file.Name)})
+	for _, name := range samples.TableNames(t) {
+		t.Run(name, func(t *testing.T) {
+			table := samples.Table(t, name)
+			sizes := sizesOf(t, table)
+			for file := range sizes {
+				instant, ok := timeline.Layout2.Parse(timeline.File{Name: path.Base(file)})
 				if !ok {
 					continue
 				}
-				contents, err := fs.ReadFile(archive, file.Name)
-				if err != nil {
-					t.Fatal(err)
-				}
+				contents, readErr := fs.ReadFile(table, file)
 				d, err := details.Decode(contents)
-				if err != nil {
-					t.Fatalf("%s: %v", file.Name, err)
+				if err := errors.Join(readErr, err); err != nil {
+					t.Fatalf("%s: %v", file, err)
 				}
 				formats[d.Format]++
-				checkRealSummary(t, archive, file.Name, instant, d.Summary)
+				checkRealSummary(t, sizes, file, instant, d.Summary)
 			}
 		})
 	}
@@ -121,7 +110,7 @@ func TestEveryInstantOfTheRealTables(t *testing.T) {
 	}
 }
 
-func checkRealSummary(t *testing.T, archive *zip.ReadCloser, name string, instant timeline.Instant, s details.Summary) {
+func checkRealSummary(t *testing.T, sizes map[string]int64, name string, instant timeline.Instant, s details.Summary) {
 	t.Helper()
 	if instant.Action == timeline.Rollback && instant.State != timeline.Inflight && len(s.RolledBack) != 1 {
 		t.Errorf("%s: got %+v, want one instant rolled back", name, s)
@@ -131,12 +120,31 @@ func checkRealSummary(t *testing.T, archive *zip.ReadCloser, name string, instan
 	}
 	var files int
 	var size int64
-	for _, file := range archive.File {
-		if strings.HasSuffix(file.Name, "_"+instant.Time+".parquet") && !strings.HasPrefix(path.Base(file.Name), ".") {
-			files, size = files+1, size+file.FileInfo().Size()
+	for file, fileSize := range sizes {
+		if strings.HasSuffix(file, "_"+instant.Time+".parquet") && !strings.HasPrefix(path.Base(file), ".") {
+			files, size = files+1, size+fileSize
 		}
 	}
 	if s.Files != files || s.Bytes != size || s.Operation == "" || files > 0 && (len(s.Partitions) == 0 || s.Rows+s.Deletes == 0) {
 		t.Errorf("%s: got %+v, want %d files of %d bytes", name, s, files, size)
 	}
+}
+
+func sizesOf(t *testing.T, table fs.FS) map[string]int64 {
+	t.Helper()
+	sizes := map[string]int64{}
+	err := fs.WalkDir(table, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err == nil {
+			sizes[name] = info.Size()
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return sizes
 }
