@@ -30,6 +30,7 @@ type Client struct {
 	timeout  time.Duration
 	replicas *replicas
 	seen     *seen
+	login    Credentials
 
 	// ctx ends with Close.
 	ctx   context.Context
@@ -69,6 +70,9 @@ func New(endpoints []string, options ...Option) (*Client, error) {
 	}
 	if c.timeout <= 0 {
 		return nil, fmt.Errorf("the timeout is %v, and must be above zero", c.timeout)
+	}
+	if err := c.secure(addresses); err != nil {
+		return nil, err
 	}
 	return c, nil
 }

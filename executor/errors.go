@@ -24,10 +24,15 @@ var (
 	ErrTaken = errors.New("already taken")
 	// ErrMetastore means that the metastore could not be read, or holds no table that Tideline can read.
 	ErrMetastore = errors.New("the metastore failed")
-	// ErrBusy means that the metastore has no capacity now. [Error.RetryAfter] says when it will.
-	ErrBusy = errors.New("the metastore is busy")
+	// ErrBusy means that the metastore has no capacity now, or that this client calls too much.
+	// [Error.RetryAfter] says when to try again.
+	ErrBusy = errors.New("too busy")
 	// ErrLimit means that the request goes past a stated limit.
 	ErrLimit = errors.New("past a limit")
+	// ErrUnauthenticated means that the cluster needs [Credentials], or does not accept these.
+	ErrUnauthenticated = errors.New("not authenticated")
+	// ErrDenied means that the client's role is too low, or is for other tables.
+	ErrDenied = errors.New("permission denied")
 )
 
 // ErrClosed means that the client or view was closed.
@@ -42,6 +47,9 @@ var kinds = map[api.Reason]error{
 	api.Reason_REASON_METASTORE:   ErrMetastore,
 	api.Reason_REASON_BUSY:        ErrBusy,
 	api.Reason_REASON_LIMIT:       ErrLimit,
+
+	api.Reason_REASON_UNAUTHENTICATED: ErrUnauthenticated,
+	api.Reason_REASON_DENIED:          ErrDenied,
 
 	api.Reason_REASON_NOT_WRITABLE:   ErrNotWritable,
 	api.Reason_REASON_IN_USE:         ErrInUse,

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -115,7 +116,9 @@ func (f *failures) judge(ctx context.Context, replica *replica, err error) (time
 	case codes.Canceled, codes.DeadlineExceeded:
 		f.trouble = cmp.Or(f.trouble, "no answer from "+replica.address)
 	case codes.Unavailable:
-		f.trouble = fmt.Sprintf("no replica is reachable at %s (%s): check that the cluster is running, and the endpoints", replica.address, api.Trouble(err))
+		f.trouble = fmt.Sprintf("no replica is reachable at %s (%s): %s", replica.address, api.Trouble(err), advice(st.Message()))
+	case codes.ResourceExhausted:
+		return 0, &Error{Kind: ErrLimit, Message: fmt.Sprintf("the call is too large for %s: %s", replica.address, strings.TrimPrefix(st.Message(), "grpc: "))}
 	default:
 		return 0, &Error{Kind: ErrInvalid, Message: fmt.Sprintf("%s cannot take the call: %s", replica.address, api.Trouble(err))}
 	}

@@ -3,44 +3,26 @@ package transport
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/tideline/tideline/node"
 	"github.com/tideline/tideline/transport/api"
+	"github.com/tideline/tideline/transport/guard"
 	"github.com/tideline/tideline/transport/peer"
 )
 
 // runsOnLeader holds the full names of the methods that the .proto files mark so.
 var runsOnLeader = func() map[string]bool {
 	marked := map[string]bool{}
-	for name, method := range methods() {
+	for name, method := range api.Methods() {
 		marked[name] = proto.GetExtension(method.Options(), api.E_RunsOnLeader).(bool)
 	}
 	return marked
 }()
-
-// methods returns every method of the API, by its full gRPC name.
-func methods() map[string]protoreflect.MethodDescriptor {
-	all := map[string]protoreflect.MethodDescriptor{}
-	protoregistry.GlobalFiles.RangeFilesByPackage("tideline.v1", func(file protoreflect.FileDescriptor) bool {
-		for s := range file.Services().Len() {
-			service := file.Services().Get(s)
-			for m := range service.Methods().Len() {
-				method := service.Methods().Get(m)
-				all[fmt.Sprintf("/%s/%s", service.FullName(), method.Name())] = method
-			}
-		}
-		return true
-	})
-	return all
-}
 
 // opaque is a message of any type that is only passed on. Its fields are all unknown, and so are kept.
 type opaque = emptypb.Empty
@@ -70,7 +52,7 @@ func (f forwarder) route(ctx context.Context, local func(context.Context) error,
 		if err != nil {
 			return err
 		}
-		return peer.Explain(leader, remote(ctx, conn))
+		return peer.Explain(leader, remote(guard.OnBehalf(ctx), conn))
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"net"
 	"syscall"
 
+	"github.com/tideline/tideline/transport/guard"
 	"github.com/tideline/tideline/transport/peer"
 )
 
@@ -13,8 +14,9 @@ import (
 type Listen struct {
 	// Address is for gRPC. Peers use the next port, and HTTP the one after.
 	Address string
-	// Insecure allows an address that other machines can reach.
+	// Insecure allows, without TLS, an address that other machines can reach, and tokens.
 	Insecure bool
+	Security guard.Config
 }
 
 type ports struct {
@@ -30,8 +32,8 @@ func (l Listen) open() (ports, error) {
 	if err != nil {
 		return ports{}, fmt.Errorf("cannot listen on %s: %w", l.Address, err)
 	}
-	if !resolved.IP.IsLoopback() && !l.Insecure {
-		return ports{}, fmt.Errorf("%s is not a loopback address, and anyone who reaches it could read and change the cluster: add --insecure to allow that", l.Address)
+	if err := l.checkExposure(resolved.IP); err != nil {
+		return ports{}, err
 	}
 	var p ports
 	for offset, listener := range []*net.Listener{&p.clients, &p.peers, &p.web} {

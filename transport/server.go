@@ -2,7 +2,8 @@
 // the next, and HTTP on the one after.
 //
 // Handlers return plain Go errors, and never forward. Interceptors turn errors into statuses,
-// and send the calls that the .proto marks runs_on_leader to the leader.
+// hold callers to the access that the .proto states, and send the calls that it marks
+// runs_on_leader to the leader.
 package transport
 
 import (
@@ -21,6 +22,7 @@ import (
 	"github.com/tideline/tideline/metasync/store/contents"
 	"github.com/tideline/tideline/node"
 	"github.com/tideline/tideline/transport/api"
+	"github.com/tideline/tideline/transport/guard"
 	"github.com/tideline/tideline/transport/metrics"
 	"github.com/tideline/tideline/transport/peer"
 )
@@ -34,6 +36,7 @@ type Server struct {
 	network  *peer.Network
 	contents *contents.Cache
 	encoded  *encodings
+	guard    *guard.Guard
 	metrics  *metrics.Metrics
 
 	clients *grpc.Server
@@ -53,7 +56,7 @@ func Start(listen Listen, config node.Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	measured := metrics.New(maps.Keys(methods()))
+	measured := metrics.New(maps.Keys(api.Methods()))
 	config.OnCommit = measured.Committed
 	replica, err := node.Open(config)
 	if err != nil {
@@ -66,31 +69,35 @@ func Start(listen Listen, config node.Config) (*Server, error) {
 		encoded:  newEncodings(),
 		metrics:  measured,
 	}
+	if err := s.secure(listen.Security, config, ports); err != nil {
+		return nil, errors.Join(err, replica.Close(), ports.close())
+	}
 	if err := replica.Start(s.network); err != nil {
 		return nil, errors.Join(err, replica.Close(), ports.close())
 	}
 	s.metrics.Observe(replica, config.DataDir)
 	s.draining, s.drain = context.WithCancel(context.Background())
 
-	s.clients = s.newGRPCServer(forwarder{node: replica, network: s.network}, s.metrics.Interceptors()...)
+	s.clients = s.newGRPCServer(forwarder{node: replica, network: s.network}, append(s.metrics.Interceptors(), s.guard.ClientPort()...)...)
 	grpc_health_v1.RegisterHealthServer(s.clients, healthService{server: s})
 	reflection.Register(s.clients)
-	s.peers = s.newGRPCServer(forwarder{node: replica}, grpc.MaxRecvMsgSize(api.MaxMessageBytes))
+	s.peers = s.newGRPCServer(forwarder{node: replica}, guard.PeerPort()...)
 	api.RegisterPeerServiceServer(s.peers, peer.Service{Node: replica})
-	s.web = &http.Server{Handler: s.webHandler(), ReadHeaderTimeout: 10 * time.Second}
+	s.web = s.guard.WebServer(s.webHandler())
 
 	// These return only when they are stopped: a listener retries what it can.
 	s.serving.Go(func() { _ = s.clients.Serve(ports.clients) })
 	s.serving.Go(func() { s.network.Serve(s.peers) })
-	s.serving.Go(func() { _ = s.web.Serve(ports.web) })
+	s.serving.Go(func() { _ = s.web.Serve(s.guard.WebListener(ports.web)) })
+	s.serving.Go(func() { s.guard.Reload(s.draining) })
 	return s, nil
 }
 
 // newGRPCServer serves the public API. Peers get it too, for the calls that they forward.
 func (s *Server) newGRPCServer(forward forwarder, options ...grpc.ServerOption) *grpc.Server {
 	server := grpc.NewServer(append(options,
-		grpc.ChainUnaryInterceptor(explainUnary, forward.unary),
-		grpc.ChainStreamInterceptor(explainStream, forward.stream),
+		grpc.ChainUnaryInterceptor(explainUnary, forward.unary, s.guard.RunUnary),
+		grpc.ChainStreamInterceptor(explainStream, forward.stream, s.guard.RunStream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: api.KeepaliveInterval / 2, PermitWithoutStream: true}),
 		// A client whose host vanished must not hold its watches for ever.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: time.Minute}),

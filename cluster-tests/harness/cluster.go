@@ -34,6 +34,9 @@ type Cluster struct {
 
 	zones   []string
 	network *netns.Network
+
+	// Secrets is set by [Secured].
+	Secrets *Secrets
 }
 
 // Option changes how every replica of a cluster is started.
@@ -105,7 +108,7 @@ func (c *Cluster) Client(replicas ...*Replica) *executor.Client {
 // ClientWith is Client with options of the test's own.
 func (c *Cluster) ClientWith(options []executor.Option, replicas ...*Replica) *executor.Client {
 	c.t.Helper()
-	client, err := executor.New(c.Addresses(replicas...), append([]executor.Option{executor.WithDialOptions(from(c.Desk)...)}, options...)...)
+	client, err := executor.New(c.Addresses(replicas...), append([]executor.Option{executor.WithDialOptions(from(c.Desk)...), executor.WithCredentials(c.Secrets.admin())}, options...)...)
 	Must(c.t, err)
 	c.t.Cleanup(func() { _ = client.Close() })
 	return client
@@ -159,6 +162,7 @@ func (c *Cluster) WaitUntilHealthy() {
 // Command returns a `tideline` command that is pointed at the founders.
 func (c *Cluster) Command(args ...string) *Command {
 	return NewCommand(c.t, args...).On(c.Desk).With(c.env...).With(
+		"TIDELINE_TLS_DIR="+c.Secrets.admin().TLSDir,
 		"TIDELINE_ENDPOINTS="+strings.Join(c.peers, ","),
 		fmt.Sprint("TIDELINE_TIMEOUT=", Patience),
 	)

@@ -19,6 +19,7 @@ type session struct {
 	printer
 	endpoints []string
 	timeout   time.Duration
+	login     login
 }
 
 // clientCommand gives a command the client flags, and a session to run in.
@@ -28,10 +29,11 @@ func clientCommand(command *cobra.Command, run func(ctx context.Context, s *sess
 	flags.StringSliceVar(&s.endpoints, "endpoints", []string{defaultAddress}, "replicas to ask, as `HOST:PORT,...`; one is enough")
 	flags.DurationVar(&s.timeout, "timeout", executor.DefaultTimeout, "how long a call may take, with its retries")
 	s.addFlag(command)
+	s.login.addFlags(flags)
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		s.out, s.notices = command.OutOrStdout(), command.ErrOrStderr()
-		if s.Client, err = executor.New(s.endpoints, executor.WithTimeout(s.timeout)); err != nil {
+		if s.Client, err = executor.New(s.endpoints, executor.WithTimeout(s.timeout), s.login.option()); err != nil {
 			return usageError{err}
 		}
 		defer s.Close()

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -34,7 +33,7 @@ func (s *session) runGuarded(ctx, guard context.Context, argv []string, variable
 	defer release()
 
 	child := exec.Command(argv[0], argv[1:]...)
-	child.Env = append(append(os.Environ(), "TIDELINE_ENDPOINTS="+strings.Join(s.endpoints, ",")), variables...)
+	child.Env = s.childEnvironment(variables)
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, s.out, s.notices
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
 	defer lendTerminal(child.SysProcAttr)()

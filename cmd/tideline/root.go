@@ -32,6 +32,7 @@ Every flag can also be set by a variable: --data-dir by TIDELINE_DATA_DIR, and s
 	addSection(root, "Timelines", newTimelineCommand(), newShowCommand(), newWatchCommand(), newWaitCommand(), newExecCommand())
 	addSection(root, "Writing", newAppendCommand(), newBeginCommand(), newPrepareCommand(), newCommitCommand(), newAbortCommand(), newTransactionsCommand())
 	addSection(root, "Locks", newLockCommand(), newLocksCommand(), newUnlockCommand())
+	addSection(root, "Security", newCertsCommand(), newTokenCommand())
 	root.AddCommand(newVersionCommand(), newCompletionCommand())
 	return root
 }

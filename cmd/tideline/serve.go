@@ -51,7 +51,7 @@ before it stops.`,
 	flags.StringArrayVar(&o.roots, "root", nil, "a `LOCATION` that tables may lie under; repeat it for more")
 	flags.StringSliceVar(&o.config.Peers, "peers", nil, "the founding replicas, as `HOST:PORT,...`; without it, a cluster of one")
 	flags.StringVar(&o.config.Zone, "zone", "", "the `ZONE` that this replica runs in")
-	flags.BoolVar(&o.listen.Insecure, "insecure", false, "allow an address other than loopback, with no TLS or authentication")
+	addSecurityFlags(flags, &o.listen)
 	flags.Uint64Var(&o.config.SnapshotEntries, "snapshot-entries", node.DefaultSnapshotEntries, "log entries between snapshots, and kept after one")
 	addSyncFlags(flags, &o.config.Sync)
 	flags.Var(newChoice(&o.logLevel, "LEVEL", "info", parseLogLevel), "log-level", "debug, info, warn or error")
@@ -112,7 +112,7 @@ func (o *serveOptions) check() (err error) {
 		return usagef("--data-dir cannot be empty")
 	}
 	if host, _, err := net.SplitHostPort(o.listen.Address); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
-		return usagef("--listen %s is no loopback address, and does not say where peers can reach this replica: name one of this machine's addresses, with --insecure", o.listen.Address)
+		return usagef("--listen %s is no loopback address, and does not say where peers can reach this replica: name one of this machine's addresses, with --tls-dir or --insecure", o.listen.Address)
 	}
 	own, err := executor.ParseEndpoints([]string{o.listen.Address})
 	if err != nil {

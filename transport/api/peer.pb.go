@@ -80,6 +80,7 @@ func (Purpose) EnumDescriptor() ([]byte, []int) {
 }
 
 // Each side's first message on a connection to the Raft port, behind its length as a varint.
+// The caller's follows a zero byte and the word tideline.
 type Handshake struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Version uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -51,6 +52,55 @@ type Caller struct {
 
 // Anonymous is every caller of a replica that asks for no credentials.
 var Anonymous = Caller{Name: "anonymous", Role: Admin}
+
+var (
+	callerName   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@-]{0,62}$`)
+	tablePattern = regexp.MustCompile(`^[A-Za-z0-9_.*-]{1,128}$`)
+)
+
+// CheckName refuses a name that could not stand as it is in a file's name, a line or a log.
+func CheckName(name string) error {
+	if !callerName.MatchString(name) {
+		return errors.New("a name takes up to 63 ASCII letters, digits and _ . @ -, and starts with a letter or digit")
+	}
+	return nil
+}
+
+// ParseGrant reads ROLE or ROLE:TABLE,TABLE... Its errors quote nothing, as the text may be a misplaced token.
+func ParseGrant(name, grant string) (Caller, error) {
+	roleName, tables, limited := strings.Cut(grant, ":")
+	role, err := ParseRole(strings.TrimSpace(roleName))
+	if err != nil {
+		return Caller{}, err
+	}
+	caller := Caller{Name: name, Role: role}
+	if !limited {
+		return caller, nil
+	}
+	for pattern := range strings.SplitSeq(tables, ",") {
+		if pattern = strings.TrimSpace(pattern); !tablePattern.MatchString(pattern) {
+			return Caller{}, errors.New("after the role and a colon come table names with commas between them, in which * stands for any text")
+		}
+		caller.Tables = append(caller.Tables, pattern)
+	}
+	if slices.Contains(caller.Tables, "*") {
+		caller.Tables = nil
+	}
+	return caller, nil
+}
+
+// Grant is the caller's role and tables, as [ParseGrant] reads them.
+func (c Caller) Grant() string {
+	if !c.Limited() {
+		return c.Role.String()
+	}
+	return c.Role.String() + ":" + strings.Join(c.Tables, ",")
+}
+
+// Equal reports whether both have the same name, role and tables.
+func (c Caller) Equal(other Caller) bool {
+	return c.Name == other.Name && c.Role == other.Role && slices.Equal(c.Tables, other.Tables)
+}
 
 // Limited reports whether the caller's role is for some tables only.
 func (c Caller) Limited() bool { return len(c.Tables) > 0 }

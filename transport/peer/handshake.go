@@ -2,10 +2,12 @@ package peer
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"syscall"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
@@ -18,6 +20,9 @@ const (
 	handshakeVersion  = 1
 	handshakeTimeout  = 2 * time.Second
 	maxHandshakeBytes = 4 << 10
+
+	// preface opens each call. No HTTP request begins so, and so no web page can get an answer.
+	preface = "\x00tideline"
 )
 
 // Ask returns who answers at an address, whatever its cluster.
@@ -62,14 +67,14 @@ func (n *Network) call(ctx context.Context, to node.Peer, purpose api.Purpose) (
 		return nil, nil, err
 	}
 	conn := n.own(dialed)
+	if n.TLS != nil {
+		conn = tls.Client(conn, n.TLS)
+	}
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 
 	greeting := n.handshake()
 	greeting.Purpose, greeting.RecipientId = purpose, to.ID
-	if _, err := protodelim.MarshalTo(conn, greeting); err != nil {
-		return nil, nil, err
-	}
-	reply, err := readHandshake(conn)
+	reply, err := exchange(conn, greeting)
 	if err != nil {
 		return nil, nil, fmt.Errorf("no handshake from %s: %w", address, err)
 	}
@@ -77,12 +82,28 @@ func (n *Network) call(ctx context.Context, to node.Peer, purpose api.Purpose) (
 	return conn, reply, nil
 }
 
+func exchange(conn net.Conn, greeting *api.Handshake) (*api.Handshake, error) {
+	if _, err := io.WriteString(conn, preface); err != nil {
+		return nil, err
+	}
+	if _, err := protodelim.MarshalTo(conn, greeting); err != nil {
+		return nil, err
+	}
+	return readHandshake(conn)
+}
+
 // answer does the receiving side of the handshake, and passes the connection on or closes it.
 func (n *Network) answer(conn net.Conn) {
+	if n.TLS != nil {
+		conn = tls.Server(conn, n.TLS)
+	}
 	timeout := time.AfterFunc(handshakeTimeout, func() { _ = conn.Close() })
 	defer timeout.Stop()
-	greeting, err := readHandshake(conn)
+	greeting, err := readGreeting(conn)
 	if err != nil {
+		if !hungUp(err) {
+			n.Refused(conn.RemoteAddr(), err)
+		}
 		_ = conn.Close()
 		return
 	}
@@ -135,6 +156,23 @@ func presenceIn(handshake *api.Handshake) node.Presence {
 		LeaderAddress: handshake.GetLeaderAddress(),
 		Refusal:       handshake.GetRefusal(),
 	}
+}
+
+func readGreeting(conn net.Conn) (*api.Handshake, error) {
+	var start [len(preface)]byte
+	if _, err := io.ReadFull(conn, start[:]); err != nil {
+		return nil, err
+	}
+	if string(start[:]) != preface {
+		return nil, errors.New("the caller is no replica, or uses TLS while this replica does not")
+	}
+	return readHandshake(conn)
+}
+
+// hungUp is true of port checks, and of replicas that stopped or gave up.
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, net.ErrClosed) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
 func readHandshake(conn net.Conn) (*api.Handshake, error) {

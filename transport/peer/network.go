@@ -7,6 +7,7 @@ package peer
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -30,6 +31,11 @@ type Host interface {
 
 // Network is one replica's end of the peer port.
 type Network struct {
+	// TLS, if set before the first connection, secures both ends of every one.
+	TLS *tls.Config
+	// Refused hears of connections that failed TLS, or were no replica's.
+	Refused func(from net.Addr, err error)
+
 	host     Host
 	listener net.Listener
 	raft     *inbox
@@ -47,7 +53,7 @@ var _ node.Network = (*Network)(nil)
 
 // New returns a network that can call at once, and answers once [Network.Serve] runs.
 func New(host Host, listener net.Listener) *Network {
-	n := &Network{host: host, listener: listener, clients: map[string]client{}}
+	n := &Network{host: host, listener: listener, clients: map[string]client{}, Refused: func(net.Addr, error) {}}
 	n.ctx, n.close = context.WithCancel(context.Background())
 	n.raft, n.grpc = newInbox(n.ctx, listener.Addr()), newInbox(n.ctx, listener.Addr())
 	return n

@@ -1,0 +1,155 @@
+package guard
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tideline/tideline/transport/api"
+	"github.com/tideline/tideline/transport/auth"
+)
+
+// ClientPort returns the options of the gRPC server for clients. They admit a call or refuse it,
+// and must come before the interceptors that forward it.
+func (g *Guard) ClientPort() []grpc.ServerOption {
+	transport := insecure.NewCredentials()
+	if g.config.TLSDir != "" {
+		transport = credentials.NewTLS(g.clientTLS("h2"))
+	}
+	return []grpc.ServerOption{
+		grpc.Creds(handshaker{transport, g}),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.MaxRecvMsgSize(g.config.Limits.RequestBytes),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.ChainUnaryInterceptor(g.admitUnary),
+		grpc.ChainStreamInterceptor(g.admitStream),
+	}
+}
+
+// handshaker gives each connection a [client], which gRPC then hands to every call on it.
+type handshaker struct {
+	credentials.TransportCredentials
+	guard *Guard
+}
+
+type connection struct {
+	credentials.AuthInfo
+	*client
+	chain []*x509.Certificate
+}
+
+func (h handshaker) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	conn, info, err := h.TransportCredentials.ServerHandshake(raw)
+	secured, _ := info.(credentials.TLSInfo)
+	return conn, &connection{info, h.guard.newClient(raw.RemoteAddr().String()), secured.State.PeerCertificates}, err
+}
+
+func connectionOf(ctx context.Context) *connection {
+	remote, _ := peer.FromContext(ctx)
+	return remote.AuthInfo.(*connection)
+}
+
+func (g *Guard) tokenIn(ctx context.Context) string {
+	if g.open() {
+		return ""
+	}
+	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) > 0 {
+		return bearer(values[0])
+	}
+	return ""
+}
+
+// admit returns the context that a call runs in.
+func (g *Guard) admit(ctx context.Context, conn *connection, method string) (context.Context, error) {
+	caller, err := g.identify(conn.client, g.tokenIn(ctx), conn.chain)
+	if err == nil {
+		err = caller.CheckRole(ruleOf(method).role)
+	}
+	if err != nil {
+		g.logRefusal(method, caller, conn.address, err)
+		return nil, asStatus(err)
+	}
+	return auth.With(ctx, caller), nil
+}
+
+func (g *Guard) admitUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	conn := connectionOf(ctx)
+	// A client takes a refused ping for a dead replica, and would bring its load to the next.
+	if info.FullMethod != api.ClusterService_Ping_FullMethodName {
+		if err := conn.enter(g.config.Limits); err != nil {
+			return nil, asStatus(err)
+		}
+		defer conn.leave()
+	}
+	ctx, err := g.admit(ctx, conn, info.FullMethod)
+	if err != nil {
+		return nil, err
+	}
+	return handler(ctx, request)
+}
+
+func (g *Guard) admitStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	conn := connectionOf(stream.Context())
+	if err := conn.enter(g.config.Limits); err != nil {
+		return asStatus(err)
+	}
+	defer conn.leave()
+	ctx, err := g.admit(stream.Context(), conn, info.FullMethod)
+	if err != nil {
+		return err
+	}
+	if g.open() {
+		return handler(service, callerStream{stream, ctx})
+	}
+	return handler(service, admittedStream{callerStream{stream, ctx}, g, conn, g.tokenIn(ctx), auth.From(ctx)})
+}
+
+type callerStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s callerStream) Context() context.Context { return s.ctx }
+
+// admittedStream sends nothing once its credentials mean something else. A watch may run for months.
+type admittedStream struct {
+	callerStream
+	guard  *Guard
+	conn   *connection
+	token  string
+	caller auth.Caller
+}
+
+func (s admittedStream) SendMsg(reply any) error {
+	if now, _ := s.guard.identify(s.conn.client, s.token, s.conn.chain); !now.Equal(s.caller) {
+		return asStatus(fmt.Errorf("%w: those of %s were changed or withdrawn", errReconnect, s.caller.Name))
+	}
+	return s.callerStream.SendMsg(reply)
+}
+
+// asStatus gives the guard's own errors their reasons, and leaves others alone.
+func asStatus(err error) error {
+	failure := new(api.Failure)
+	switch busy, isBusy := errors.AsType[*busyError](err); {
+	case isBusy:
+		failure.Reason, failure.RetryAfter = api.Reason_REASON_BUSY, durationpb.New(busy.retryAfter)
+	case errors.Is(err, errReconnect):
+		failure.Reason = api.Reason_REASON_UNAVAILABLE
+	case errors.Is(err, auth.ErrUnauthenticated):
+		failure.Reason = api.Reason_REASON_UNAUTHENTICATED
+	case errors.Is(err, auth.ErrDenied):
+		failure.Reason = api.Reason_REASON_DENIED
+	default:
+		return err
+	}
+	return failure.Err(err.Error())
+}
