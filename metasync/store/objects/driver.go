@@ -138,7 +138,7 @@ func (r *reader) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := r.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
 		err = fmt.Errorf("read %s: %w", r.file, sanitize(r.ctx, r.bucket, err))
 	}
 	return n, err
