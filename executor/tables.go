@@ -17,6 +17,8 @@ type Table struct {
 	Location string
 	Writable bool
 	Timezone string
+	// Attached tables are here only because a job reads them, and go when they fall idle.
+	Attached bool
 	// Version is Hudi's table version.
 	Version           int
 	Instants, Pending int
@@ -120,6 +122,7 @@ func (c *Client) tableOf(t *api.Table) Table {
 		Name:           t.GetName(),
 		Location:       t.GetLocation(),
 		Writable:       t.GetWritable(),
+		Attached:       t.GetAttached(),
 		Timezone:       t.GetTimezone(),
 		Version:        int(t.GetVersion()),
 		Instants:       int(t.GetInstants()),

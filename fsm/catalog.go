@@ -23,7 +23,10 @@ func (c AddTable) Check(s *State) (existing *Table, found bool, err error) {
 	if err := CheckName(c.Name); err != nil {
 		return nil, false, err
 	}
-	if table, ok := s.Table(c.Name); ok {
+	if table, ok := s.TableAt(c.Location); ok && c.Access.Attached {
+		return table, true, nil
+	}
+	if table, ok := s.Table(c.Name); ok && !c.replaces(table) {
 		if table.Location != c.Location {
 			return nil, false, Refuse(ErrTaken, "the name %q is taken by the table at %s: choose another, or remove that table first", c.Name, table.Location)
 		}
@@ -32,13 +35,17 @@ func (c AddTable) Check(s *State) (existing *Table, found bool, err error) {
 		}
 		return table, true, nil
 	}
-	if table, ok := s.TableAt(c.Location); ok {
+	if table, ok := s.TableAt(c.Location); ok && !c.replaces(table) {
 		return nil, false, Refuse(ErrTaken, "%s is already added as %q, and a table has one name: use that one, or remove it first", c.Location, table.Name)
 	}
 	if s.TableCount() >= MaxTables {
 		return nil, false, Refuse(ErrLimit, "the cluster holds its limit of %d tables: remove some, or split the fleet over several clusters", MaxTables)
 	}
 	return nil, false, nil
+}
+
+func (c AddTable) replaces(table *Table) bool {
+	return table.Access.Attached && table.Location == c.Location
 }
 
 func (c AddTable) apply(u *update) (*Table, error) {
@@ -48,6 +55,10 @@ func (c AddTable) apply(u *update) (*Table, error) {
 	}
 	if existing, found, err := c.Check(&u.State); found || err != nil {
 		return existing, err
+	}
+	if attached, ok := u.TableAt(c.Location); ok && attached.Name != c.Name {
+		u.tables = u.tables.without(attached.Name)
+		u.touched = append(u.touched, attached.Name)
 	}
 	table := &Table{
 		Name: c.Name, Location: c.Location, Access: c.Access,

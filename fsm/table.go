@@ -42,6 +42,9 @@ type Access struct {
 	Writable bool `cbor:"1,keyasint,omitempty"`
 	// Timezone is the zone that the table's writers spell instant times in, if the operator named one.
 	Timezone string `cbor:"2,keyasint,omitempty"`
+	// Attached marks a table that is here only because a job reads it. It goes when it falls idle,
+	// and gives way to an operator's table at the same location.
+	Attached bool `cbor:"10,keyasint,omitempty"`
 }
 
 // Schedule says how often a table is listed.

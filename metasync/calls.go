@@ -136,11 +136,15 @@ func (s *Syncer) Read(ctx context.Context, location store.Location, progress fun
 
 // withinBudget runs read once the location's gate admits it.
 func (s *Syncer) withinBudget(ctx context.Context, location store.Location, read func(context.Context) error) error {
+	return s.admitted(ctx, location, active, read)
+}
+
+func (s *Syncer) admitted(ctx context.Context, location store.Location, urgency class, read func(context.Context) error) error {
 	if err := s.await(ctx, s.started); err != nil {
 		return err
 	}
 	admitted := make(chan struct{})
-	t := &ticket{class: active, cost: 1, admit: func() { close(admitted) }}
+	t := &ticket{class: urgency, cost: 1, admit: func() { close(admitted) }}
 	s.mu.Lock()
 	g := s.gateOf(location)
 	g.enqueue(t)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"strings"
 
@@ -46,18 +45,10 @@ func (r *reader) properties(ctx context.Context, known timeline.Properties) (tim
 
 // readProperties reads one file. If it holds what is known, it is not parsed again.
 func (r *reader) readProperties(ctx context.Context, name string, known timeline.Properties) (timeline.Properties, error) {
-	location := r.table.Join(name)
-	file, err := r.storage.Open(ctx, location)
-	if err != nil {
-		return timeline.Properties{}, err
-	}
-	defer file.Close()
-	contents, err := io.ReadAll(io.LimitReader(file, MaxPropertiesSize+1))
+	contents, err := readPropertiesFile(ctx, r.storage, r.table.Join(name))
 	switch {
 	case err != nil:
-		return timeline.Properties{}, fmt.Errorf("read %s: %w", location, err)
-	case len(contents) > MaxPropertiesSize:
-		return timeline.Properties{}, fmt.Errorf("%w: %s is over %d MiB", ErrTooLarge, location, MaxPropertiesSize>>20)
+		return timeline.Properties{}, err
 	case len(contents) > 0 && string(contents) == known.Text():
 		return known, nil
 	}

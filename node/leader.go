@@ -28,6 +28,7 @@ type Leader struct {
 	syncer    *metasync.Syncer
 
 	transactions *txn.Manager
+	files        *Files
 }
 
 func newLeader(ctx context.Context, n *Node, term uint64) *Leader {
@@ -42,6 +43,7 @@ func newLeader(ctx context.Context, n *Node, term uint64) *Leader {
 	l.members = newMembership(l)
 	l.syncer = metasync.New(n.config.Roots, mirror{l}, n.config.Sync)
 	l.transactions = newTransactions(l)
+	l.files = newFiles(l)
 	return l
 }
 
@@ -59,6 +61,7 @@ func (l *Leader) run() {
 	var work sync.WaitGroup
 	work.Go(l.transactions.Wait)
 	work.Go(l.members.run)
+	work.Go(l.files.run)
 	work.Go(func() { l.syncer.Run(l.ctx) })
 	work.Wait()
 }

@@ -48,6 +48,8 @@ type Config struct {
 	Peers []string
 	Roots *store.Roots
 	Sync  metasync.Config
+	// AttachIdle is how long an attached table stays without being read. Zero means the default.
+	AttachIdle time.Duration
 	// SnapshotEntries is how many log entries pass between snapshots. Zero means the default.
 	SnapshotEntries uint64
 	Logger          *slog.Logger

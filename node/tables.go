@@ -41,6 +41,10 @@ func (l *Leader) AddTable(ctx context.Context, name, location string, access fsm
 		return existing, err
 	}
 
+	if attached, ok := state.TableAt(add.Location); ok {
+		defer l.syncer.Track(attached.Name) // it gives way
+	}
+
 	listedAt := time.Now()
 	listed, err := l.syncer.Read(ctx, resolved, progress)
 	if err != nil {

@@ -25,11 +25,15 @@ func (s timelineService) ReadInstant(request *api.ReadInstantRequest, stream api
 	if err := stream.Send(header); err != nil {
 		return err
 	}
+	return sendChunks(reader, func(data []byte) error { return stream.Send(&api.ReadInstantResponse{Data: data}) })
+}
+
+func sendChunks(reader io.Reader, send func([]byte) error) error {
 	// Send has encoded a chunk by the time that it returns, so one buffer serves for all.
 	for chunk := make([]byte, chunkBytes); ; {
 		n, readErr := reader.Read(chunk)
 		if n > 0 {
-			if err := stream.Send(&api.ReadInstantResponse{Data: chunk[:n]}); err != nil {
+			if err := send(chunk[:n]); err != nil {
 				return err
 			}
 		}

@@ -107,6 +107,7 @@ func (s *Server) newGRPCServer(forward forwarder, options ...grpc.ServerOption) 
 	api.RegisterTimelineServiceServer(server, timelineService{server: s})
 	api.RegisterTransactionServiceServer(server, transactionService{server: s})
 	api.RegisterLockServiceServer(server, lockService{})
+	api.RegisterFileServiceServer(server, fileService{server: s})
 	return server
 }
 

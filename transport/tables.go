@@ -88,6 +88,7 @@ func (s *Server) describe(table *fsm.Table) *api.Table {
 		Location:       table.Location,
 		Writable:       table.Access.Writable,
 		Timezone:       table.Access.Timezone,
+		Attached:       table.Access.Attached,
 		Added:          table.Added,
 		Stamp:          s.stamp(table),
 		Version:        uint32(table.State.Properties.TableVersion()),

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -52,6 +53,7 @@ before it stops.`,
 	flags.StringSliceVar(&o.config.Peers, "peers", nil, "the founding replicas, as `HOST:PORT,...`; without it, a cluster of one")
 	flags.StringVar(&o.config.Zone, "zone", "", "the `ZONE` that this replica runs in")
 	addSecurityFlags(flags, &o.listen)
+	flags.DurationVar(&o.config.AttachIdle, "attach-idle", node.DefaultAttachIdle, "how long a table that a job attached stays without being read")
 	flags.Uint64Var(&o.config.SnapshotEntries, "snapshot-entries", node.DefaultSnapshotEntries, "log entries between snapshots, and kept after one")
 	addSyncFlags(flags, &o.config.Sync)
 	flags.Var(newChoice(&o.logLevel, "LEVEL", "info", parseLogLevel), "log-level", "debug, info, warn or error")
@@ -107,6 +109,9 @@ func (o *serveOptions) serve(command *cobra.Command) error {
 func (o *serveOptions) check() (err error) {
 	if !label.MatchString(o.config.Name) || (o.config.Zone != "" && !label.MatchString(o.config.Zone)) {
 		return usagef("--name and --zone take up to 63 ASCII letters, digits and _ . -, and start with a letter or digit")
+	}
+	if o.config.AttachIdle < time.Second {
+		return usagef("--attach-idle must be at least 1s")
 	}
 	if o.config.DataDir == "" {
 		return usagef("--data-dir cannot be empty")

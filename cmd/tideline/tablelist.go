@@ -16,6 +16,7 @@ type tableJSON struct {
 	Name           string       `json:"name"`
 	Location       string       `json:"location"`
 	Writable       bool         `json:"writable"`
+	Attached       bool         `json:"attached,omitempty"`
 	Timezone       string       `json:"timezone,omitempty"`
 	Version        int          `json:"table_version"`
 	Instants       int          `json:"instants"`
@@ -30,7 +31,7 @@ type tableJSON struct {
 
 func toTableJSON(t executor.Table) tableJSON {
 	converted := tableJSON{
-		Name: t.Name, Location: t.Location, Writable: t.Writable, Timezone: t.Timezone,
+		Name: t.Name, Location: t.Location, Writable: t.Writable, Attached: t.Attached, Timezone: t.Timezone,
 		Version: t.Version, Instants: t.Instants, Pending: t.Pending, EmptyFile: t.EmptyFile,
 		Poll: spellPoll(t.Poll), Paused: t.Paused, RequestsPerDay: t.RequestsPerDay, stampJSON: toStampJSON(t.Stamp),
 	}

@@ -46,7 +46,9 @@ type Table struct {
 	// Metastore requests per day at the current pace.
 	RequestsPerDay uint64 `protobuf:"varint,13,opt,name=requests_per_day,json=requestsPerDay,proto3" json:"requests_per_day,omitempty"`
 	// The name of the oldest completed file that has stayed empty, if there is one. Its writer probably failed.
-	EmptyFile     string `protobuf:"bytes,14,opt,name=empty_file,json=emptyFile,proto3" json:"empty_file,omitempty"`
+	EmptyFile string `protobuf:"bytes,14,opt,name=empty_file,json=emptyFile,proto3" json:"empty_file,omitempty"`
+	// It is here only because a job reads it, and goes when it falls idle.
+	Attached      bool `protobuf:"varint,15,opt,name=attached,proto3" json:"attached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -177,6 +179,13 @@ func (x *Table) GetEmptyFile() string {
 		return x.EmptyFile
 	}
 	return ""
+}
+
+func (x *Table) GetAttached() bool {
+	if x != nil {
+		return x.Attached
+	}
+	return false
 }
 
 type AddTableRequest struct {
@@ -1190,7 +1199,7 @@ var File_tideline_v1_table_proto protoreflect.FileDescriptor
 
 const file_tideline_v1_table_proto_rawDesc = "" +
 	"\n" +
-	"\x17tideline/v1/table.proto\x12\vtideline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18tideline/v1/common.proto\x1a\x1atideline/v1/timeline.proto\"\xcc\x03\n" +
+	"\x17tideline/v1/table.proto\x12\vtideline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18tideline/v1/common.proto\x1a\x1atideline/v1/timeline.proto\"\xe8\x03\n" +
 	"\x05Table\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\blocation\x18\x02 \x01(\tR\blocation\x12\x1a\n" +
@@ -1207,7 +1216,8 @@ const file_tideline_v1_table_proto_rawDesc = "" +
 	"\x06paused\x18\f \x01(\bR\x06paused\x12(\n" +
 	"\x10requests_per_day\x18\r \x01(\x04R\x0erequestsPerDay\x12\x1d\n" +
 	"\n" +
-	"empty_file\x18\x0e \x01(\tR\temptyFile\"y\n" +
+	"empty_file\x18\x0e \x01(\tR\temptyFile\x12\x1a\n" +
+	"\battached\x18\x0f \x01(\bR\battached\"y\n" +
 	"\x0fAddTableRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\blocation\x18\x02 \x01(\tR\blocation\x12\x1a\n" +

@@ -1,0 +1,118 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path"
+	"time"
+
+	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/metasync"
+	"github.com/tideline/tideline/metasync/store"
+	"github.com/tideline/tideline/metasync/store/contents"
+	"github.com/tideline/tideline/node"
+	"github.com/tideline/tideline/timeline"
+	"github.com/tideline/tideline/transport/api"
+)
+
+// inlineBytes is the largest instant that the leader sends itself, to save its caller a round trip.
+const inlineBytes = 256 << 10
+
+type fileService struct {
+	api.UnimplementedFileServiceServer
+	server *Server
+}
+
+func (fileService) ListFolder(ctx context.Context, r *api.ListFolderRequest) (*api.ListFolderResponse, error) {
+	listed, err := leaderIn(ctx).Files().List(ctx, r.GetLocation(), r.GetFolder(), r.GetHeldVersion())
+	if err != nil {
+		return nil, absence(err)
+	}
+	reply := &api.ListFolderResponse{Version: listed.Version, Difference: listed.Difference}
+	for file := range listed.Put.All() {
+		reply.Put = append(reply.Put, fromFile(file))
+	}
+	for file := range listed.Removed.All() {
+		reply.Removed = append(reply.Removed, api.Text(file.Name))
+	}
+	return reply, nil
+}
+
+func (s fileService) OpenFile(ctx context.Context, r *api.OpenFileRequest) (*api.OpenFileResponse, error) {
+	files := leaderIn(ctx).Files()
+	if r.GetPath() == timeline.PropertiesFile {
+		text, err := files.Properties(ctx, r.GetLocation())
+		return &api.OpenFileResponse{File: &api.File{Name: path.Base(r.GetPath()), Size: int64(len(text))}, Contents: text}, absence(err)
+	}
+	location, file, err := files.Completed(ctx, r.GetLocation(), r.GetPath())
+	reply := &api.OpenFileResponse{File: fromFile(file)}
+	if err != nil || file.Size > inlineBytes {
+		return reply, absence(err)
+	}
+	reader, err := s.openVersion(ctx, location, reply.GetFile())
+	if err != nil {
+		return nil, absence(err)
+	}
+	defer reader.Close()
+	reply.Contents, err = io.ReadAll(reader)
+	return reply, absence(err)
+}
+
+func (s fileService) ReadFile(r *api.ReadFileRequest, stream api.FileService_ReadFileServer) error {
+	table, err := s.server.node.TableAt(r.GetLocation())
+	if err != nil {
+		return err
+	}
+	location, err := node.CompletedFile(table, r.GetPath())
+	if err != nil {
+		return absence(err)
+	}
+	reader, err := s.openVersion(stream.Context(), location, r.GetFile())
+	if err != nil {
+		return absence(err)
+	}
+	defer reader.Close()
+	return absence(sendChunks(reader, func(data []byte) error { return stream.Send(&api.ReadFileResponse{Data: data}) }))
+}
+
+func (s fileService) openVersion(ctx context.Context, location store.Location, file *api.File) (io.ReadCloser, error) {
+	if file.GetSize() < 0 {
+		return nil, fsm.Refuse(fsm.ErrInvalid, "a file's size cannot be negative")
+	}
+	reader, err := s.server.contents.Open(ctx, contents.File{Location: location, Size: file.GetSize(), ModTime: time.UnixMilli(file.GetModTime())})
+	if err != nil {
+		return nil, err
+	}
+	if reader.File.Size != file.GetSize() || reader.File.ModTime.UnixMilli() != file.GetModTime() {
+		return nil, errors.Join(contents.ErrChanged, reader.Close())
+	}
+	return reader, nil
+}
+
+func (s fileService) Hint(ctx context.Context, r *api.HintRequest) (*api.HintResponse, error) {
+	table, err := s.server.node.TableAt(r.GetLocation())
+	if err == nil {
+		leaderIn(ctx).Syncer().Hint(table.Name)
+	}
+	return &api.HintResponse{}, err
+}
+
+// absence sets apart the failures that are nobody's fault, and that the caller settles by asking
+// storage itself, and the one after which it must not.
+func absence(err error) error {
+	_, busy := errors.AsType[*metasync.BusyError](err)
+	switch {
+	case errors.Is(err, metasync.ErrNotATable), errors.Is(err, metasync.ErrUpgrading):
+		return fsm.Refuse(fsm.ErrNoTable, "%v", err)
+	case errors.Is(err, store.ErrNotFound), errors.Is(err, contents.ErrChanged):
+		return fsm.Refuse(errNoInstant, "%v", err)
+	case errors.Is(err, store.ErrThrottled) && !busy:
+		return &metasync.BusyError{Metastore: "the table's store", RetryAfter: time.Second, Cause: err}
+	}
+	return err
+}
+
+func fromFile(file timeline.File) *api.File {
+	return &api.File{Name: api.Text(file.Name), Size: file.Size, ModTime: file.ModTime}
+}
