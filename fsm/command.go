@@ -7,9 +7,6 @@ import (
 	"github.com/fxamacker/cbor/v2"
 )
 
-// Format is the version of log entries and snapshots that this release writes.
-const Format = 1
-
 // Command changes the state, and gives its proposer a result of type R.
 type Command[R any] interface {
 	kind() kind
@@ -39,6 +36,12 @@ const (
 	kindAbortTransaction   kind = 27
 	kindRollBack           kind = 28
 	kindFinishStep         kind = 29
+
+	kindExpelMember       kind = 40
+	kindSetPlacement      kind = 41
+	kindRaiseFormat       kind = 42
+	kindOpenLocks         kind = 43
+	kindSettleTransaction kind = 44
 )
 
 var decoders = map[kind]func([]byte) (step, error){
@@ -61,6 +64,12 @@ var decoders = map[kind]func([]byte) (step, error){
 	kindAbortTransaction:   decoder[AbortTransaction],
 	kindRollBack:           decoder[RollBack],
 	kindFinishStep:         decoder[FinishStep],
+
+	kindExpelMember:       decoder[ExpelMember],
+	kindSetPlacement:      decoder[SetPlacement],
+	kindRaiseFormat:       decoder[RaiseFormat],
+	kindOpenLocks:         decoder[OpenLocks],
+	kindSettleTransaction: decoder[SettleTransaction],
 }
 
 // step is a decoded command with its result type erased.
@@ -86,7 +95,7 @@ func Encode[R any](term uint64, command Command[R]) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encode %T: %w", command, err)
 	}
-	return encoding.Marshal(envelope{Format: Format, Term: term, Kind: command.kind(), Body: body})
+	return encoding.Marshal(envelope{Format: formatOf(command), Term: term, Kind: command.kind(), Body: body})
 }
 
 func decode(data []byte) (term uint64, apply step, err error) {
@@ -95,7 +104,7 @@ func decode(data []byte) (term uint64, apply step, err error) {
 		return 0, nil, err
 	}
 	decodeBody, known := decoders[entry.Kind]
-	if entry.Format != Format || !known {
+	if entry.Format < 1 || entry.Format > Format || !known {
 		return 0, nil, fmt.Errorf("command %d in format %d needs a newer release of Tideline", entry.Kind, entry.Format)
 	}
 	apply, err = decodeBody(entry.Body)

@@ -82,7 +82,7 @@ func (l Lock) InUse() bool { return l.Holder != nil || len(l.Waiters) > 0 || l.S
 
 // putLock stores a lock, and first grants it to the next waiter if it is free.
 func (u *update) putLock(lock Lock, now int64) Lock {
-	if lock.Holder == nil && lock.Step == "" && len(lock.Waiters) > 0 {
+	if lock.Holder == nil && lock.Step == "" && len(lock.Waiters) > 0 && u.Embargo() == 0 {
 		u.ledger.LastToken++
 		granted := *lock.Waiters[0]
 		granted.Token, granted.Since = u.ledger.LastToken, now

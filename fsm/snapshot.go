@@ -21,7 +21,7 @@ type section interface {
 
 // sections lists the maps in their stored order.
 func (s *State) sections() []section {
-	return []section{&s.members, &s.tables, &s.locations, &s.uploads, &s.locks, &s.finished, &s.requests, &s.ledger}
+	return []section{&s.members, &s.tables, &s.locations, &s.uploads, &s.locks, &s.finished, &s.requests, &s.ledger, &s.settings, &s.expelled}
 }
 
 // Save writes a snapshot. It may run while later entries are applied, as s never changes.
@@ -29,7 +29,7 @@ func (s *State) sections() []section {
 func (s *State) Save(w io.Writer) error {
 	buffered := bufio.NewWriter(w)
 	encoder := encoding.NewEncoder(buffered)
-	if err := errors.Join(encoder.Encode(Format), encoder.Encode(s.Index)); err != nil {
+	if err := errors.Join(encoder.Encode(s.Format()), encoder.Encode(s.Index)); err != nil {
 		return err
 	}
 	for _, section := range s.sections() {
@@ -57,7 +57,7 @@ func (s *State) load(decoder *cbor.Decoder) error {
 	if err := decoder.Decode(&format); err != nil {
 		return err
 	}
-	if format != Format {
+	if format < 1 || format > Format {
 		return fmt.Errorf("format %d needs a newer release of Tideline", format)
 	}
 	if err := decoder.Decode(&s.Index); err != nil {

@@ -29,6 +29,9 @@ type State struct {
 	requests index[reference] // the unfinished transactions, which are in their tables, by request ID
 	finished outcomes
 	ledger   ledger
+
+	settings settings
+	expelled index[None] // by member ID
 }
 
 // Table returns the table of that name.

@@ -170,6 +170,8 @@ func (k *keeper) advance() (done bool, err error) {
 	switch {
 	case err != nil || t.Phase.Finished():
 		return true, err
+	case t.Unsettled():
+		return false, k.settle(table, t)
 	case t.Decided():
 		return false, k.finish(table, t)
 	case t.Phase == fsm.Aborting:

@@ -173,6 +173,9 @@ func (m *Manager) underLock(ctx context.Context, location, purpose string, token
 
 // DescribeHolder returns words that follow "the lock".
 func (m *Manager) DescribeHolder(lock fsm.Lock) string {
+	if left := m.Embargo(); left > 0 {
+		return describeEmbargo(left)
+	}
 	if !lock.InUse() {
 		return "is free"
 	}

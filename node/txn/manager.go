@@ -63,6 +63,8 @@ type Manager struct {
 	leases  *leases
 	sweeper *sweeper
 	schemas *schemas
+	// embargoEnds is set by Start.
+	embargoEnds time.Time
 
 	// changed fires when a lock or a transaction changes. Locations share these signals by hash.
 	changed [1024]await.Signal
@@ -86,6 +88,7 @@ func New(term context.Context, config Config) *Manager {
 // Start takes over from earlier terms. The state must hold all that they committed.
 func (m *Manager) Start() {
 	state := m.Cluster.State()
+	m.awaitEmbargo(state.Embargo())
 	for lock := range state.Locks() {
 		for claim := range lock.Claims() {
 			if claim.TTL == 0 {

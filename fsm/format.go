@@ -1,0 +1,51 @@
+package fsm
+
+// Format is the newest version of log entries and snapshots that this release knows.
+// It knows all earlier ones too.
+const Format = 1
+
+// introduced is implemented by a command that the first format lacks, or that uses a field which
+// it lacks. An entry is written in the oldest format that can hold it.
+type introduced interface {
+	format() int
+}
+
+func formatOf(command any) int {
+	if newer, ok := command.(introduced); ok {
+		return newer.format()
+	}
+	return 1
+}
+
+// Format is the newest that the cluster may write. Snapshots are saved in it.
+func (s *State) Format() int { return max(s.settings.Format, 1) }
+
+// CheckFormat refuses an entry that some member may be unable to read. The leader asks before it logs one.
+func (s *State) CheckFormat(encoded []byte) error {
+	if s.Format() == Format {
+		return nil
+	}
+	var entry envelope
+	if err := decoding.Unmarshal(encoded, &entry); err != nil {
+		return err
+	}
+	if entry.Format > s.Format() && entry.Kind != kindRaiseFormat {
+		return Refuse(ErrInvalid, "this needs format %d, and the cluster stays at %d until every member is upgraded and healthy: `tideline member list` shows their formats", entry.Format, s.Format())
+	}
+	return nil
+}
+
+// RaiseFormat lets the cluster write a newer format. The leader proposes it once every member knows that one.
+type RaiseFormat struct {
+	To int `cbor:"1,keyasint"`
+}
+
+func (RaiseFormat) kind() kind { return kindRaiseFormat }
+
+// An older release must stop here, and not at some later entry.
+func (c RaiseFormat) format() int { return c.To }
+
+func (c RaiseFormat) apply(u *update) (None, error) {
+	u.settings.Format = max(u.settings.Format, c.To)
+	return None{}, nil
+}

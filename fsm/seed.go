@@ -1,0 +1,89 @@
+package fsm
+
+import (
+	"slices"
+	"time"
+)
+
+// Seed returns the first state of a new cluster that takes over from this one's, which may have
+// gone on for any time since. So the seed trusts nothing that was under way: it has no members,
+// locks or decisions, and its unfinished transactions wait for [SettleTransaction].
+//
+// It grants no lock until the old cluster's leases have run out, which takes longestLease.
+func (s *State) Seed(longestLease time.Duration) *State {
+	u := &update{State: *s}
+	u.Index++
+	u.members, u.expelled, u.locks = index[Member]{}, index[None]{}, index[Lock]{}
+	_, _ = StartTerm{}.apply(u)               // it refuses nothing
+	u.settings.Embargo = max(longestLease, 1) // even with no wait, it takes OpenLocks to raise the tokens
+	for saved := range s.Tables() {
+		table := *saved
+		table.History, table.Transactions = nil, slices.Clone(saved.Transactions)
+		for i, t := range table.Transactions {
+			if !t.Phase.Finished() {
+				t = new(*t)
+				t.Phase, t.Token, t.Begin, t.Commit, t.Rollback = Beginning, 0, Decision{}, Decision{}, Decision{}
+				table.Transactions[i] = t
+			}
+		}
+		u.put(&table)
+	}
+	return &u.State
+}
+
+// Embargo is how long a leader must wait before [OpenLocks], or zero if locks are being granted.
+func (s *State) Embargo() time.Duration { return s.settings.Embargo }
+
+// OpenLocks ends a seed's embargo.
+type OpenLocks struct {
+	// At is in Unix microseconds by the leader's clock, and tokens go on from there. No saved count
+	// could tell how many the old cluster issued, or another one from the same backup. But a grant
+	// takes far more than a microsecond, so their tokens are all behind the clock.
+	At int64 `cbor:"1,keyasint"`
+}
+
+func (OpenLocks) kind() kind { return kindOpenLocks }
+
+func (c OpenLocks) apply(u *update) (None, error) {
+	u.settings.Embargo = 0
+	u.ledger.LastToken = max(u.ledger.LastToken, uint64(max(c.At, 0)))
+	for lock := range u.Locks() {
+		u.putLock(lock, time.UnixMicro(c.At).UnixMilli())
+	}
+	return None{}, nil
+}
+
+// Unsettled reports whether the transaction came with a seed, and has yet to be compared with the metastore.
+func (t *Transaction) Unsettled() bool { return t.Phase == Beginning && t.Begin.Attempt == "" }
+
+// SettleTransaction ends a seed's transaction as the table's listing says, which must be a new one.
+type SettleTransaction struct {
+	Table string `cbor:"1,keyasint"`
+	Time  string `cbor:"2,keyasint"`
+}
+
+func (SettleTransaction) kind() kind { return kindSettleTransaction }
+
+func (c SettleTransaction) apply(u *update) (*Transaction, error) {
+	table, t, err := u.editTransaction(c.Table, c.Time)
+	if err != nil || !t.Unsettled() {
+		return t, err
+	}
+	instants := slices.Collect(table.State.InstantsAt(t.Time))
+	switch {
+	case t.Cause != 0:
+		t.Phase = Aborting
+	case len(instants) == 0:
+		// It was rolled back, or committed and archived. To claim either could lose or repeat rows.
+		t.Phase = Aborted
+		remembered, retained := u.finished, u.ledger.Retained
+		u.retain(t)
+		u.finished, u.ledger.Retained = remembered, retained // so it is forgotten
+	case instants[0].Pending():
+		t.Phase, t.Cause, t.Reason = Aborting, Failed, "it was still pending when the cluster was restored or recovered"
+	default:
+		t.Phase, t.Commit.CompletionTime = Committed, instants[0].CompletionTime
+		u.retain(t)
+	}
+	return u.putTransaction(table, t, TransactionChange{}), nil
+}

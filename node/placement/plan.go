@@ -1,0 +1,176 @@
+// Package placement decides which members vote and which one leads. It does no I/O and reads no clock.
+//
+// Invariant: if a quorum of the voters is up before a step, one is up after it.
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tideline/tideline/fsm"
+)
+
+// Health is how a member has been doing, as its leader sees it.
+type Health int
+
+const (
+	// Dead has been down for so long that it should make way.
+	Dead Health = iota
+	// Down is out of reach, behind or stopping, and may soon be back.
+	Down
+	// Up has only just caught up.
+	Up
+	// Steady has kept up for long enough to be relied on.
+	Steady
+)
+
+// Member is what the leader has observed of one member.
+type Member struct {
+	ID, Zone      string
+	Voter, Leader bool
+	Health        Health
+	// Expelled means that an operator has asked for its removal.
+	Expelled bool
+}
+
+func (m Member) up() bool { return m.Health >= Up }
+
+// Action is a change to one member.
+type Action int
+
+// The actions. Only a reader is ever removed.
+const (
+	Promote Action = iota + 1
+	Demote
+	Remove
+	Lead
+)
+
+// Step is one change, which Raft makes on its own.
+type Step struct {
+	Action Action
+	ID     string
+}
+
+// Next returns the next step towards the goal. It reports false if there is none, or none is safe now.
+// A seat is filled before it is given up, so the cluster passes through an even number of voters.
+func Next(members []Member, goal fsm.Placement) (Step, bool) {
+	if m, ok := first(members, func(m Member) bool { return m.Expelled && !m.Voter }); ok {
+		return Step{Remove, m.ID}, true
+	}
+	seated := seat(members, goal)
+	if count(members, isVoter) > len(seated) {
+		if step, ok := unseat(members, seated); ok {
+			return step, true
+		}
+	}
+	if m, ok := first(seated, func(m Member) bool { return !m.Voter }); ok && count(members, isVoter) <= len(seated) {
+		return Step{Promote, m.ID}, true
+	}
+	inZone := func(m Member) bool { return goal.LeaderZone != "" && m.Zone == goal.LeaderZone }
+	if _, there := first(members, func(m Member) bool { return m.Leader && inZone(m) }); !there {
+		if m, ok := first(seated, func(m Member) bool { return inZone(m) && canLead(m) }); ok {
+			return Step{Lead, m.ID}, true
+		}
+	}
+	return Step{}, false
+}
+
+// seat picks those who should vote: the living first, then one from each zone in turn. Among equals
+// it keeps what is, so that a settled cluster stays as it is, and a healed one keeps its leader.
+func seat(members []Member, goal fsm.Placement) (seated []Member) {
+	candidates := slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return m.Expelled || (!m.Voter && m.Health != Steady) })
+	seats := min(goal.Voters, len(candidates))
+	// An even number survives no more than one fewer. But two that vote already keep both copies.
+	if seats == 4 || (seats == 2 && count(candidates, isVoter) < 2) {
+		seats--
+	}
+	taken := map[string]int{} // by zone
+	merit := func(m Member) []int {
+		return []int{
+			oneIf(m.Health != Dead), -taken[m.Zone], oneIf(goal.LeaderZone != "" && m.Zone == goal.LeaderZone && taken[m.Zone] == 0),
+			oneIf(m.Leader), oneIf(m.Voter), oneIf(m.up()),
+		}
+	}
+	for range seats {
+		best := slices.MaxFunc(candidates, func(a, b Member) int { return slices.Compare(merit(a), merit(b)) })
+		candidates = slices.DeleteFunc(candidates, func(m Member) bool { return m == best })
+		seated = append(seated, best)
+		taken[best.Zone]++
+	}
+	return seated
+}
+
+// unseat takes the vote from one who should not have it, the least healthy first and the leader last.
+func unseat(members, seated []Member) (Step, bool) {
+	surplus := slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return !m.Voter || slices.Contains(seated, m) })
+	slices.SortStableFunc(surplus, func(a, b Member) int {
+		return cmp.Or(cmp.Compare(oneIf(a.Leader), oneIf(b.Leader)), cmp.Compare(a.Health, b.Health))
+	})
+	_, unsure := first(seated, func(m Member) bool { return m.Health == Down })
+	for _, m := range surplus {
+		rest := slices.DeleteFunc(slices.Clone(members), func(other Member) bool { return other == m })
+		if margin(rest) < 0 || (m.up() && unsure && !m.Expelled) {
+			continue
+		}
+		if !m.Leader {
+			return Step{Demote, m.ID}, true
+		}
+		if heir, ok := first(seated, canLead); ok {
+			return Step{Lead, heir.ID}, true
+		}
+	}
+	return Step{}, false
+}
+
+// Settle returns the members as they would be once every step is taken, if their health stayed as it is.
+func Settle(members []Member, goal fsm.Placement) []Member {
+	for step, ok := Next(members, goal); ok; step, ok = Next(members, goal) {
+		members = step.apply(members)
+	}
+	return members
+}
+
+func (s Step) apply(members []Member) (after []Member) {
+	for _, m := range members {
+		switch {
+		case s.Action == Lead:
+			m.Leader = m.ID == s.ID
+		case m.ID == s.ID && s.Action == Remove:
+			continue
+		case m.ID == s.ID:
+			m.Voter = s.Action == Promote
+		}
+		after = append(after, m)
+	}
+	return after
+}
+
+// margin is how many more voters can go down with a quorum left. It is negative if there is none.
+func margin(members []Member) int {
+	return count(members, func(m Member) bool { return m.Voter && m.up() }) - count(members, isVoter)/2 - 1
+}
+
+func isVoter(m Member) bool { return m.Voter }
+func canLead(m Member) bool { return m.Voter && m.Health == Steady }
+
+func first(members []Member, matches func(Member) bool) (Member, bool) {
+	if at := slices.IndexFunc(members, matches); at >= 0 {
+		return members[at], true
+	}
+	return Member{}, false
+}
+
+func count(members []Member, matches func(Member) bool) (n int) {
+	for _, m := range members {
+		n += oneIf(matches(m))
+	}
+	return n
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}

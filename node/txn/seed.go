@@ -1,0 +1,57 @@
+package txn
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/metasync/publish"
+	"github.com/tideline/tideline/node/internal/await"
+)
+
+// awaitEmbargo starts the wait of a restored or recovered cluster for the old one's leases.
+// Like a lease, it starts in full under each new leader.
+func (m *Manager) awaitEmbargo(longestLease time.Duration) {
+	if longestLease == 0 {
+		return
+	}
+	wait := longestLease + Grace(longestLease)
+	m.embargoEnds = time.Now().Add(wait)
+	m.Logger.Warn("no lock is granted and no transaction begins until the old cluster's leases have run out", "wait", wait.Round(time.Second))
+	m.spawn(func() {
+		if !await.Sleep(m.term, wait) {
+			return
+		}
+		m.insist(func() error {
+			_, err := propose(m, "", fsm.OpenLocks{At: m.Now().UnixMicro()})
+			return err
+		})
+		for i := range m.changed {
+			m.changed[i].Fire()
+		}
+	})
+}
+
+// Embargo is how much longer no lock is granted.
+func (m *Manager) Embargo() time.Duration {
+	if m.Cluster.State().Embargo() == 0 {
+		return 0
+	}
+	return max(time.Until(m.embargoEnds).Round(time.Second), time.Second)
+}
+
+func describeEmbargo(left time.Duration) string {
+	return fmt.Sprintf("is granted to nobody for another %v, while the leases from before the restore or recovery run out", left)
+}
+
+// settle needs no lock, as it touches only the transaction's own files. The rollback that may follow does.
+func (k *keeper) settle(table *fsm.Table, t *fsm.Transaction) error {
+	return k.inTurn(table, func(ctx context.Context, files *publish.Table) error {
+		err := files.Settle(ctx, t.Time, t.Request.Writer)
+		if err == nil {
+			_, err = propose(k.Manager, table.Location, fsm.SettleTransaction{Table: k.table, Time: k.time})
+		}
+		return err
+	})
+}
