@@ -1,8 +1,8 @@
 package executor
 
 import (
-	"cmp"
 	"context"
+	"hash/maphash"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -19,7 +19,15 @@ const (
 	pingTimeout  = time.Second
 	// leaveGrace lets calls finish on a replica that still answers, when the client moves to a better one.
 	leaveGrace = time.Second
+	// returnInterval is about how often a client that has had to move looks for a way back.
+	returnInterval = 4 * time.Second
 )
+
+// WithZone has the client use the replicas of its own zone while one of them keeps up, whichever
+// its endpoints name. Each client favours another of them, which spreads the load.
+func WithZone(zone string) Option {
+	return func(c *Client) { c.replicas.zone = zone }
+}
 
 // replicas chooses the one replica that a client talks to.
 //
@@ -28,29 +36,47 @@ const (
 type replicas struct {
 	ctx         context.Context
 	seeds       []string
+	zone        string
+	taste       maphash.Seed // orders replicas that are otherwise equal, differently for each client
 	dialOptions []grpc.DialOption
 	checks      chan struct{}
+	placed      chan struct{} // closed once the client has looked for its zone
 	monitoring  sync.WaitGroup
 
 	mu      sync.Mutex
 	current *replica // nil until the first call
 
-	members []string // only the monitor uses this
+	// Only the monitor uses these. They are from the last replica in use that knew its cluster.
+	members []*api.MemberStatus
+	epoch   string
 }
 
 func newReplicas(ctx context.Context, seeds []string) *replicas {
-	return &replicas{ctx: ctx, seeds: seeds, checks: make(chan struct{}, 1)}
+	return &replicas{ctx: ctx, seeds: seeds, taste: maphash.MakeSeed(), checks: make(chan struct{}, 1), placed: make(chan struct{})}
 }
 
 // use returns the replica to call.
-func (r *replicas) use() (*replica, error) {
+func (r *replicas) use(ctx context.Context) (*replica, error) {
+	current, err := r.inUse()
+	if err != nil || r.zone == "" {
+		return current, err
+	}
+	select {
+	case <-r.placed:
+	case <-ctx.Done():
+	}
+	return r.inUse()
+}
+
+func (r *replicas) inUse() (*replica, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ctx.Err() != nil {
 		return nil, ErrClosed
 	}
 	if r.current == nil {
-		first, err := dial(r.ctx, r.seeds[rand.N(len(r.seeds))], r.dialOptions)
+		favourite := slices.MaxFunc(r.seeds, func(a, b string) int { return r.liking(a, "").compare(r.liking(b, "")) })
+		first, err := dial(r.ctx, favourite, r.dialOptions)
 		if err != nil {
 			return nil, err
 		}
@@ -70,23 +96,28 @@ func (r *replicas) checkNow() {
 
 // wait returns once the monitor has stopped. The client must be closed.
 func (r *replicas) wait() {
-	_, _ = r.use() // takes the lock, so a first call that is under way has started the monitor
+	_, _ = r.inUse() // takes the lock, so a first call that is under way has started the monitor
 	r.monitoring.Wait()
 }
 
 func (r *replicas) monitor(current *replica) {
+	place := sync.OnceFunc(func() { close(r.placed) })
+	var nextReturn time.Time
 	for rest := firstPause; ; {
 		own := r.ping(r.ctx, current)
 		r.learn(own)
-		if own.reply.GetCurrent() {
-			rest = firstPause
-		} else if better, found := r.survey(own); found {
-			r.learn(better)
-			r.move(own, better.replica)
-			current, rest = better.replica, firstPause
-		} else {
-			rest = min(2*rest, maxPause) // thousands of clients may be looking at once
+		if !own.reply.GetCurrent() {
+			own = r.move(own, r.survey(own))
 		}
+		if own.reply.GetCurrent() && time.Now().After(nextReturn) {
+			own = r.move(own, r.survey(own))
+			nextReturn = time.Now().Add(returnInterval/2 + rand.N(returnInterval))
+		}
+		place()
+		if rest = min(2*rest, maxPause); own.reply.GetCurrent() || own.replica != current {
+			rest = firstPause // otherwise it grows, as thousands of clients may be looking at once
+		}
+		current = own.replica
 		select {
 		case <-time.After(rest):
 		case <-r.ctx.Done():
@@ -102,18 +133,18 @@ func (r *replicas) monitor(current *replica) {
 }
 
 func (r *replicas) learn(from standing) {
-	if len(from.reply.GetMembers()) == 0 {
-		return
-	}
-	r.members = r.members[:0]
-	for _, member := range from.reply.GetMembers() {
-		r.members = append(r.members, member.GetMember().GetAddress())
+	if len(from.reply.GetMembers()) > 0 {
+		r.members, r.epoch = from.reply.GetMembers(), from.reply.GetEpoch()
 	}
 }
 
-func (r *replicas) move(from standing, to *replica) {
+func (r *replicas) move(from, to standing) standing {
+	if to.replica == from.replica {
+		return from
+	}
+	r.learn(to)
 	r.mu.Lock()
-	r.current = to
+	r.current = to.replica
 	r.mu.Unlock()
 	close(from.replica.replaced)
 	if from.reply == nil {
@@ -121,67 +152,5 @@ func (r *replicas) move(from standing, to *replica) {
 	} else {
 		time.AfterFunc(leaveGrace, from.replica.leave)
 	}
-}
-
-// survey pings every known address on a new connection, and returns the best that beats own.
-// The first that is current wins, which tends to be the nearest and least loaded.
-func (r *replicas) survey(own standing) (best standing, found bool) {
-	addresses := slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.seeds, r.members))))
-	rand.Shuffle(len(addresses), func(i, j int) { addresses[i], addresses[j] = addresses[j], addresses[i] })
-	ctx, cancel := context.WithCancel(r.ctx)
-	defer cancel()
-	answers, asked := make(chan standing), 0
-	for _, address := range addresses {
-		if candidate, err := dial(r.ctx, address, r.dialOptions); err == nil {
-			asked++
-			go func() { answers <- r.ping(ctx, candidate) }()
-		}
-	}
-	best = own
-	for range asked {
-		loser := <-answers
-		if loser.beats(best) {
-			best, loser = loser, best
-		}
-		if loser.replica != own.replica {
-			loser.replica.leave()
-		}
-		if best.reply.GetCurrent() {
-			cancel()
-		}
-	}
-	return best, best.replica != own.replica
-}
-
-// standing is a replica's answer to a ping. Its reply is nil if there was none.
-type standing struct {
-	replica *replica
-	reply   *api.PingResponse
-}
-
-func (r *replicas) ping(ctx context.Context, to *replica) standing {
-	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
-	defer cancel()
-	reply, _ := api.NewClusterServiceClient(to.conn).Ping(ctx, &api.PingRequest{}) // calls report their own errors
-	return standing{replica: to, reply: reply}
-}
-
-func (s standing) beats(other standing) bool {
-	if other.reply.GetCurrent() {
-		return false
-	}
-	return cmp.Or(cmp.Compare(s.rank(), other.rank()), cmp.Compare(s.reply.GetAppliedIndex(), other.reply.GetAppliedIndex())) > 0
-}
-
-func (s standing) rank() int {
-	switch {
-	case s.reply.GetCurrent():
-		return 3
-	case s.reply.GetReady():
-		return 2
-	case s.reply != nil:
-		return 1
-	default:
-		return 0
-	}
+	return to
 }

@@ -56,7 +56,7 @@ func (c *Client) whileProgressing(ctx context.Context) (context.Context, *time.T
 func (c *Client) retry(ctx context.Context, try attempt) error {
 	var history failures
 	for pause := firstPause; ; pause = min(2*pause, maxPause) {
-		replica, err := c.replicas.use()
+		replica, err := c.replicas.use(ctx)
 		if err != nil {
 			return err
 		}

@@ -34,6 +34,8 @@ type GossipReply struct {
 	WatchedVersion uint64
 	// Watched is sent only if WatchedVersion differs from the leader's.
 	Watched []string
+	// Stopping means that it is shutting down.
+	Stopping bool
 }
 
 // contact is how well a replica is keeping up with its leader.
@@ -63,7 +65,7 @@ func (n *Node) HearGossip(ctx context.Context, gossip Gossip) GossipReply {
 		n.notes.merge(state, gossip.Notes...)
 		n.contact.caughtUpAt.Store(new(time.Now()))
 	}
-	reply := GossipReply{Member: n.self, AppliedIndex: state.Index, RunID: n.runID, WatchedVersion: n.watches.Version()}
+	reply := GossipReply{Member: n.self, AppliedIndex: state.Index, RunID: n.runID, WatchedVersion: n.watches.Version(), Stopping: n.stopping.Load()}
 	if reply.WatchedVersion != gossip.WatchedVersion {
 		reply.Watched = n.watches.Watched()
 	}
@@ -90,8 +92,12 @@ type link struct {
 type memberReport struct {
 	member       fsm.Member // zero until it has answered
 	appliedIndex uint64
-	// healthy means that it answered the last gossip, and had caught up.
+	// healthy means that it answered the last gossip, had caught up, and means to go on.
 	healthy bool
+	// since is when healthy last changed, or else when the link was made.
+	since time.Time
+	// tried means that a gossip has ended, one way or the other.
+	tried bool
 }
 
 func (k *link) run(ctx context.Context) {
@@ -106,7 +112,9 @@ func (k *link) run(ctx context.Context) {
 			log.Info("reached a member again", "address", k.peer.Address)
 		}
 		if lost = err != nil; lost {
-			k.markLost()
+			report := k.latest()
+			report.healthy = false
+			k.update(report)
 		}
 		if !await.Sleep(ctx, gossipInterval) {
 			return
@@ -135,13 +143,7 @@ func (k *link) exchange(ctx context.Context) error {
 	}
 	k.runID = reply.RunID
 
-	k.mu.Lock()
-	previous := k.report
-	k.report = memberReport{member: reply.Member, appliedIndex: reply.AppliedIndex, healthy: caughtUp}
-	k.mu.Unlock()
-	if previous.member != reply.Member || previous.healthy != caughtUp {
-		k.leader.members.changed.Fire()
-	}
+	k.update(memberReport{member: reply.Member, appliedIndex: reply.AppliedIndex, healthy: caughtUp && !reply.Stopping})
 	return nil
 }
 
@@ -154,10 +156,16 @@ func (k *link) send(ctx context.Context, gossip Gossip) (GossipReply, error) {
 	return k.leader.node.network.Gossip(ctx, k.peer, gossip)
 }
 
-func (k *link) markLost() {
+func (k *link) update(report memberReport) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.report.healthy = false
+	previous := k.report
+	if report.since, report.tried = previous.since, true; report.healthy != previous.healthy {
+		report.since = time.Now()
+	}
+	if k.report = report; report.member != previous.member || report.healthy != previous.healthy {
+		k.leader.members.changed.Fire()
+	}
 }
 
 func (k *link) setWatched(tables []string) {

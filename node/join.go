@@ -41,12 +41,13 @@ func (n *Node) seekCluster() {
 	var leaderHints []string
 	for {
 		if n.reign.Load().leader == (Peer{}) {
-			answers := n.greet(slices.Concat(n.config.Peers, leaderHints))
+			answers := n.greet(slices.Concat(n.config.Peers, n.otherAddresses(), leaderHints))
 			if err := n.consider(answers); err != nil {
 				n.stop(err)
 			}
 			leaderHints = leaderHints[:0]
 			for _, answer := range answers {
+				n.noteAddress(answer)
 				leaderHints = append(leaderHints, answer.LeaderAddress)
 			}
 		}
@@ -54,6 +55,16 @@ func (n *Node) seekCluster() {
 			return
 		}
 	}
+}
+
+// otherAddresses lets a member find its cluster when the founders have all been replaced.
+func (n *Node) otherAddresses() (addresses []string) {
+	for _, server := range n.servers() {
+		if peer := PeerAt(server.Address); peer.ID != n.self.ID {
+			addresses = append(addresses, peer.Address)
+		}
+	}
+	return addresses
 }
 
 // greet returns the answers, by address, of the other replicas that gave one.
@@ -85,7 +96,7 @@ func (n *Node) greet(addresses []string) map[string]Presence {
 func (n *Node) consider(answers map[string]Presence) error {
 	founders := map[string]int{} // by their cluster
 	for address, answer := range answers {
-		if answer.Member.ID == n.self.ID {
+		if answer.Member.ID == n.self.ID && slices.Contains(n.config.Peers, address) {
 			return fmt.Errorf("%s answers as this very replica: list it in --peers as %s, and never copy a data folder", address, n.self.Address)
 		}
 		if answer.Refusal != "" {

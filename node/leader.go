@@ -102,6 +102,9 @@ func Propose[R any](ctx context.Context, l *Leader, command fsm.Command[R]) (R, 
 }
 
 func (l *Leader) replicate(ctx context.Context, entry []byte) (fsm.Outcome, error) {
+	if err := l.node.State().CheckFormat(entry); err != nil {
+		return fsm.Outcome{Refusal: err}, nil //nolint:nilerr // a refusal is certain to have changed nothing
+	}
 	select {
 	case l.proposals <- struct{}{}:
 	case <-ctx.Done():
@@ -151,6 +154,7 @@ func (l *Leader) Confirm(ctx context.Context) (*fsm.State, error) {
 // StepDown hands leadership to the follower that is furthest along, if this replica leads.
 // It returns once that one leads, so that nobody waits for an election.
 func (n *Node) StepDown(ctx context.Context) error {
+	n.stopping.Store(true) // or the lead could be handed straight back
 	leader := n.reign.Load().local
 	if leader == nil {
 		return nil

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,17 +12,35 @@ import (
 
 	"github.com/tideline/tideline/fsm"
 	"github.com/tideline/tideline/node/internal/await"
+	"github.com/tideline/tideline/node/placement"
 )
 
-// membership is the leader's care of the members: it keeps a link to each, admits new ones as
-// readers, and promotes them when they have caught up.
+// DefaultReplaceAfter is how long a voter is down before a spare takes its seat.
+const DefaultReplaceAfter = 15 * time.Second
+
+const (
+	tendInterval = 250 * time.Millisecond
+	// steadyAfter is how long a member must keep up before it is given a vote or the lead.
+	steadyAfter = time.Second
+	// handOverPause follows a failed hand-over, since each try holds up writes.
+	handOverPause = 10 * time.Second
+)
+
+// membership is the leader's care of the members. Its links observe them, package placement
+// decides, and the one goroutine in run acts.
 type membership struct {
 	leader     *Leader
-	changed    await.Signal
+	changed    await.Signal // fires when there may be something to do
+	acted      await.Signal // fires after each round
 	applicants chan fsm.Member
+	expelling  sync.Mutex // each removal is judged with the earlier ones in view
 
 	mu    sync.Mutex
 	links map[Peer]*link
+
+	// Only run uses these.
+	nextHandOver time.Time
+	lastTrouble  string
 }
 
 func newMembership(leader *Leader) *membership {
@@ -30,25 +49,29 @@ func newMembership(leader *Leader) *membership {
 
 // run makes every change to the configuration, one at a time.
 func (m *membership) run() {
-	ctx, log := m.leader.ctx, m.leader.node.log
 	var links sync.WaitGroup
 	defer links.Wait()
 	for {
 		changed := m.changed.Next()
 		m.relink(&links)
-		if err := m.tend(); err != nil && ctx.Err() == nil {
-			log.Warn("cannot update the members", "error", err)
-		}
+		m.complain(m.tend())
+		m.acted.Fire()
 		select {
 		case applicant := <-m.applicants:
-			if err := m.admit(applicant); err != nil && ctx.Err() == nil {
-				log.Warn("cannot admit a replica", "name", applicant.Name, "address", applicant.Address, "error", err)
-			}
+			m.complain(m.admit(applicant))
 		case <-changed:
-		case <-time.After(time.Second):
-		case <-ctx.Done():
+		case <-time.After(tendInterval):
+		case <-m.leader.ctx.Done():
 			return
 		}
+	}
+}
+
+// complain logs a trouble once, however often it recurs.
+func (m *membership) complain(err error) {
+	if err != nil && m.leader.ctx.Err() == nil && err.Error() != m.lastTrouble {
+		m.lastTrouble = err.Error()
+		m.leader.node.log.Warn("cannot update the members", "error", err)
 	}
 }
 
@@ -69,7 +92,7 @@ func (m *membership) relink(running *sync.WaitGroup) {
 			continue
 		}
 		ctx, cancel := context.WithCancel(m.leader.ctx)
-		k := &link{leader: m.leader, peer: peer, cancel: cancel}
+		k := &link{leader: m.leader, peer: peer, cancel: cancel, report: memberReport{since: time.Now()}}
 		m.links[peer] = k
 		running.Go(func() { k.run(ctx) })
 		if peer.ID != m.leader.node.self.ID {
@@ -78,98 +101,123 @@ func (m *membership) relink(running *sync.WaitGroup) {
 	}
 }
 
-// tend records what members say of themselves, and fills empty voters' seats.
+// tend brings the records up to date, and then takes one step of the plan.
 func (m *membership) tend() error {
+	if err := m.record(); err != nil {
+		return err
+	}
+	if err := m.followMoves(); err != nil {
+		return err
+	}
+	if step, ok := placement.Next(m.observe(), m.leader.Placement()); ok && !m.leader.node.stopping.Load() {
+		return m.take(step)
+	}
+	return nil
+}
+
+// record replicates what the members say of themselves, and the format that they all know.
+func (m *membership) record() error {
 	n, servers := m.leader.node, m.leader.node.servers()
-	for member := range n.State().Members() {
-		if !slices.ContainsFunc(servers, func(s raft.Server) bool { return string(s.ID) == member.ID }) {
-			if _, err := Propose(m.leader.ctx, m.leader, fsm.ForgetMember{ID: member.ID}); err != nil {
-				return err
-			}
+	state := n.State()
+	var commands []fsm.Command[fsm.None]
+	for member := range state.Members() {
+		if _, ok := n.peerWithID(member.ID); !ok {
+			commands = append(commands, fsm.ForgetMember{ID: member.ID})
 		}
 	}
-	freeSeats := max(len(n.config.Peers), 1) - len(voters(servers))
+	known := fsm.Format
 	for _, server := range servers {
-		peer := PeerAt(server.Address)
-		report := m.reportOf(peer)
-		if recorded, _ := n.State().Member(peer.ID); report.member != recorded && report.member.ID != "" {
-			if _, err := Propose(m.leader.ctx, m.leader, fsm.SetMember{Member: report.member}); err != nil {
-				return err
-			}
+		report := m.reportOf(PeerAt(server.Address))
+		if recorded, _ := state.Member(string(server.ID)); report.member != recorded && report.member.ID != "" {
+			commands = append(commands, fsm.SetMember{Member: report.member})
 		}
-		var err error
-		if peer.ID == n.self.ID && peer.Address != n.self.Address {
-			err = m.seat(n.self, raft.Voter)
-		} else if server.Suffrage != raft.Voter && report.healthy && freeSeats > 0 {
-			freeSeats--
-			err = m.seat(report.member, raft.Voter)
+		if known = min(known, report.member.Format); !report.healthy {
+			known = 0 // it may come back as an older release
 		}
-		if err != nil {
+	}
+	if known > state.Format() {
+		n.log.Info("every member knows a newer format, so older releases can no longer join", "format", known)
+		commands = append(commands, fsm.RaiseFormat{To: known})
+	}
+	for _, command := range commands {
+		if _, err := Propose(m.leader.ctx, m.leader, command); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-// ConsiderJoin hears a replica's request to join. It returns a reason only if the replica will
-// never be let in; otherwise the replica asks again until a leader calls it.
-func (n *Node) ConsiderJoin(applicant Presence) error {
-	leader := n.reign.Load().local
-	if leader == nil || (applicant.ClusterID != "" && applicant.ClusterID != n.Epoch()) {
-		return nil
-	}
-	for member := range n.State().Members() {
-		if member.Name == applicant.Member.Name && member.ID != applicant.Member.ID && member.Address != applicant.Member.Address {
-			return fmt.Errorf("the member at %s is already named %q: give this one its own --name", member.Address, member.Name)
-		}
-	}
-	select {
-	case leader.members.applicants <- applicant.Member:
-	default:
+	if state.Placement().Voters == 0 {
+		_, err := Propose(m.leader.ctx, m.leader, fsm.SetPlacement{Voters: m.leader.Placement().Voters})
+		return err
 	}
 	return nil
 }
 
-// admit seats a new replica as a reader, in place of any member that had its address,
-// or moves a member that answers at a new one.
-func (m *membership) admit(applicant fsm.Member) error {
-	n, servers := m.leader.node, m.leader.node.servers()
-	for _, server := range servers {
+// Placement is where the votes and the lead belong. Five founders or more keep five votes.
+func (l *Leader) Placement() fsm.Placement {
+	goal := l.node.State().Placement()
+	if goal.Voters == 0 && len(voters(l.node.servers())) >= 5 {
+		goal.Voters = 5
+	}
+	goal.Voters = cmp.Or(goal.Voters, 3)
+	return goal
+}
+
+// observe describes the members as they are now.
+func (m *membership) observe() (members []placement.Member) {
+	n, state := m.leader.node, m.leader.node.State()
+	for _, server := range n.servers() {
 		peer := PeerAt(server.Address)
-		if peer.ID == applicant.ID && (peer.Address == applicant.Address || m.reportOf(peer).healthy) {
+		recorded, _ := state.Member(peer.ID)
+		member := placement.Member{
+			ID: peer.ID, Zone: recorded.Zone, Voter: server.Suffrage == raft.Voter,
+			Health: m.healthOf(peer), Expelled: state.Expelled(peer.ID),
+		}
+		if peer.ID == n.self.ID {
+			member.Zone, member.Leader, member.Health = n.self.Zone, true, placement.Steady
+		}
+		members = append(members, member)
+	}
+	return members
+}
+
+func (m *membership) healthOf(peer Peer) placement.Health {
+	report := m.reportOf(peer)
+	switch lasted := time.Since(report.since); {
+	case report.healthy && lasted >= steadyAfter:
+		return placement.Steady
+	case report.healthy:
+		return placement.Up
+	case lasted >= cmp.Or(m.leader.node.config.ReplaceAfter, DefaultReplaceAfter):
+		return placement.Dead
+	default:
+		return placement.Down
+	}
+}
+
+func (m *membership) take(step placement.Step) error {
+	n, id := m.leader.node, raft.ServerID(step.ID)
+	peer, _ := n.peerWithID(step.ID)
+	switch step.Action {
+	case placement.Promote:
+		return m.reconfigure("gave a member a vote", peer, n.raft.AddVoter(id, peer.ServerAddress(), 0, 0))
+	case placement.Demote:
+		return m.reconfigure("made a voter a reader", peer, n.raft.DemoteVoter(id, 0, 0))
+	case placement.Remove:
+		return m.reconfigure("removed a member", peer, n.raft.RemoveServer(id, 0, 0))
+	default:
+		if time.Now().Before(m.nextHandOver) {
 			return nil
 		}
+		m.nextHandOver = time.Now().Add(handOverPause)
+		return m.leader.handOver(m.leader.ctx, peer)
 	}
-	// Nobody is removed on the applicant's word alone.
-	ctx, cancel := context.WithTimeout(m.leader.ctx, contactTimeout)
-	defer cancel()
-	if there, err := n.network.Ask(ctx, applicant.Address); err != nil {
-		return err
-	} else if there.Member != applicant {
-		return fmt.Errorf("another replica, %s, answers at its address", there.Member.Name)
-	}
-	for _, server := range servers {
-		if peer := PeerAt(server.Address); peer.Address == applicant.Address {
-			if err := await.Call(m.leader.ctx, n.raft.RemoveServer(server.ID, 0, 0).Error); err != nil {
-				return err
-			}
-			n.log.Info("removed a member whose address now answers with a new data folder", "address", peer.Address)
-		}
-	}
-	return m.seat(applicant, raft.Nonvoter)
 }
 
-// seat adds a member, promotes it or updates its address. Raft never demotes a voter this way.
-func (m *membership) seat(member fsm.Member, suffrage raft.ServerSuffrage) error {
-	n := m.leader.node
-	add := n.raft.AddNonvoter
-	if suffrage == raft.Voter {
-		add = n.raft.AddVoter
+// reconfigure waits until a change to the configuration is committed.
+func (m *membership) reconfigure(what string, peer Peer, change raft.IndexFuture) error {
+	if err := await.Call(m.leader.ctx, change.Error); err != nil {
+		return fmt.Errorf("change the member at %s: %w", peer.Address, err)
 	}
-	if err := await.Call(m.leader.ctx, add(raft.ServerID(member.ID), peerOf(member).ServerAddress(), 0, 0).Error); err != nil {
-		return err
-	}
-	n.log.Info("seated a member", "name", member.Name, "address", member.Address, "as", suffrage)
+	m.leader.node.log.Info(what, "member", peer.ID, "address", peer.Address)
 	m.changed.Fire()
 	return nil
 }
@@ -180,7 +228,7 @@ func (m *membership) reportOf(peer Peer) memberReport {
 	if k := m.links[peer]; k != nil {
 		return k.latest()
 	}
-	return memberReport{}
+	return memberReport{since: time.Now()}
 }
 
 // watched reports whether any member has a watcher on the table.
@@ -195,18 +243,33 @@ func (m *membership) watched(table string) bool {
 	return false
 }
 
-// successor picks the healthy voter with the longest log. A transfer to one that is behind can
-// be interrupted, which leaves Raft refusing writes when it next leads (hashicorp/raft#696).
+// successor picks the healthy voter with the longest log, in the leader's zone if it has one there.
+// A transfer to one that is behind can be interrupted, which leaves Raft refusing writes when it
+// next leads (hashicorp/raft#696).
 func (m *membership) successor() (best Peer, found bool) {
-	n := m.leader.node
-	var longest uint64
+	n, zone := m.leader.node, m.leader.Placement().LeaderZone
+	var bestMerit []uint64
 	for _, server := range voters(n.servers()) {
-		peer, matched := PeerAt(server.Address), n.transport.progressOf(server.ID, m.leader.term).matched
-		if peer.ID != n.self.ID && m.reportOf(peer).healthy && matched >= longest {
-			best, found, longest = peer, true, matched
+		peer := PeerAt(server.Address)
+		report, merit := m.reportOf(peer), []uint64{0, n.transport.progressOf(server.ID, m.leader.term).matched}
+		if zone != "" && report.member.Zone == zone {
+			merit[0] = 1
+		}
+		if peer.ID != n.self.ID && report.healthy && slices.Compare(merit, bestMerit) >= 0 {
+			best, found, bestMerit = peer, true, merit
 		}
 	}
 	return best, found
+}
+
+// peerWithID finds a member in the configuration.
+func (n *Node) peerWithID(id string) (Peer, bool) {
+	for _, server := range n.servers() {
+		if string(server.ID) == id {
+			return PeerAt(server.Address), true
+		}
+	}
+	return Peer{}, false
 }
 
 func voters(servers []raft.Server) []raft.Server {

@@ -52,7 +52,11 @@ type Config struct {
 	AttachIdle time.Duration
 	// SnapshotEntries is how many log entries pass between snapshots. Zero means the default.
 	SnapshotEntries uint64
-	Logger          *slog.Logger
+	// SnapshotBytes is the same in bytes.
+	SnapshotBytes int64
+	// ReplaceAfter is how long a voter is down before a spare takes its seat. Zero means the default.
+	ReplaceAfter time.Duration
+	Logger       *slog.Logger
 	// OnCommit, unless nil, is told how long each command that this replica proposed took to be applied.
 	OnCommit func(time.Duration)
 }
@@ -81,6 +85,8 @@ type Node struct {
 	reign        atomic.Pointer[reign]
 	reignChanged await.Signal
 	contact      contact
+	moves        moves
+	stopping     atomic.Bool
 	readIndexes  await.Batch[ReadIndex]
 }
 
@@ -98,11 +104,12 @@ func Open(config Config) (*Node, error) {
 	}
 	n := &Node{
 		config: config,
-		self:   fsm.Member{ID: dir.Identity().MemberID, Name: config.Name, Address: config.Address, Zone: config.Zone},
+		self:   fsm.Member{ID: dir.Identity().MemberID, Name: config.Name, Address: config.Address, Zone: config.Zone, Format: fsm.Format},
 		log:    config.Logger,
 		dir:    dir,
 		runID:  datadir.NewID(),
 		notes:  newNotes(),
+		moves:  moves{from: map[Peer]fsm.Member{}},
 	}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.machine = newMachine(n.onApplied, n.failDataDir)
@@ -123,6 +130,7 @@ func (n *Node) Start(network Network) error {
 	n.tasks.Go(n.followElections)
 	n.tasks.Go(n.watchLeader)
 	n.tasks.Go(n.seekCluster)
+	n.tasks.Go(n.boundLog)
 	n.tasks.Go(func() {
 		select {
 		case err := <-n.dir.Store.Failed():

@@ -49,7 +49,7 @@ func (n *Node) startRaft() error {
 	if err != nil {
 		return err
 	}
-	n.transport = newTransport(n.network, logger, n.replicatesTo, n.wakePulses)
+	n.transport = newTransport(followingMoves{n.network, &n.moves}, logger, n.replicatesTo, n.wakePulses)
 	if n.raft, err = raft.NewRaft(config, n.machine, logs, n.dir.Store, n.dir.Snapshots, n.transport); err != nil {
 		_ = n.transport.Close() // the first error says more
 	}

@@ -3,6 +3,8 @@ package transport
 import (
 	"context"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/tideline/tideline/transport/api"
 	"github.com/tideline/tideline/transport/peer"
 )
@@ -19,6 +21,7 @@ func (s clusterService) Ping(context.Context, *api.PingRequest) (*api.PingRespon
 		AppliedIndex: s.server.node.State().Index,
 		Current:      s.server.ready() && s.server.node.Current(),
 		Members:      s.members(),
+		Epoch:        s.server.node.Epoch(),
 	}, nil
 }
 
@@ -27,8 +30,17 @@ func (s clusterService) Status(ctx context.Context, _ *api.StatusRequest) (*api.
 	if _, err := leader.Confirm(ctx); err != nil {
 		return nil, err
 	}
-	replica := s.server.node
-	return &api.StatusResponse{Leader: replica.Self().Name, Members: s.members(), Term: leader.Term(), Epoch: replica.Epoch()}, nil
+	replica, tolerance := s.server.node, leader.Tolerance()
+	return &api.StatusResponse{
+		Leader:      replica.Self().Name,
+		Members:     s.members(),
+		Term:        leader.Term(),
+		Epoch:       replica.Epoch(),
+		Placement:   fromPlacement(leader.Placement()),
+		Tolerance:   &api.Tolerance{Replicas: uint32(tolerance.Replicas), Zone: tolerance.Zone, Words: tolerance.Words},
+		Format:      uint32(replica.State().Format()),
+		LocksOpenIn: durationpb.New(leader.Transactions().Embargo()),
+	}, nil
 }
 
 func (s clusterService) members() []*api.MemberStatus {

@@ -103,6 +103,7 @@ func (s *Server) newGRPCServer(forward forwarder, options ...grpc.ServerOption) 
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: time.Minute}),
 	)...)
 	api.RegisterClusterServiceServer(server, clusterService{server: s})
+	api.RegisterMemberServiceServer(server, memberService{node: s.node})
 	api.RegisterTableServiceServer(server, tableService{server: s})
 	api.RegisterTimelineServiceServer(server, timelineService{server: s})
 	api.RegisterTransactionServiceServer(server, transactionService{server: s})

@@ -144,15 +144,15 @@ func (c *Cluster) Except(replicas ...*Replica) []*Replica {
 }
 
 // WaitUntilHealthy waits until every replica that is running is ready and a healthy member,
-// and every founder among them votes.
+// and no founder among them is still waiting for a vote.
 func (c *Cluster) WaitUntilHealthy() {
 	c.t.Helper()
 	Eventually(c.t, "every running replica is healthy", func() error {
-		members := c.Status().Members
+		status := c.Status()
 		var problems []error
 		for _, r := range c.Replicas {
 			if r.Running() {
-				problems = append(problems, r.checkHealthy(members))
+				problems = append(problems, r.checkHealthy(status))
 			}
 		}
 		return errors.Join(problems...)

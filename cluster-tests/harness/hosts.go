@@ -47,7 +47,7 @@ func Hosts(replicas ...*Replica) []*netns.Host {
 // ClientOn returns a client that runs on a host, and prefers that host's zone.
 func (c *Cluster) ClientOn(host *netns.Host, options ...executor.Option) *executor.Client {
 	c.t.Helper()
-	return c.ClientWith(slices.Concat([]executor.Option{executor.WithTimeout(Patience), executor.WithDialOptions(from(host)...)}, options))
+	return c.ClientWith(slices.Concat([]executor.Option{executor.WithTimeout(Patience), executor.WithZone(host.Zone), executor.WithDialOptions(from(host)...)}, options))
 }
 
 // On runs the command on a host. With nil, it runs on the test's own.

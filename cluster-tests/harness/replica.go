@@ -166,13 +166,17 @@ func (r *Replica) WaitUntilServing(table *Table) {
 	})
 }
 
-func (r *Replica) checkHealthy(members []executor.Member) error {
+func (r *Replica) checkHealthy(status executor.Status) error {
+	members, founders := status.Members, r.cluster.peers
+	isVoter := func(m executor.Member) bool { return m.Role != executor.Reader }
+	voters := len(slices.DeleteFunc(slices.Clone(members), func(m executor.Member) bool { return !isVoter(m) }))
+	owedVote := slices.Contains(founders, r.Address) && voters < min(len(founders), status.Placement.Voters)
 	ping, err := r.Ping()
 	if err != nil || !ping.GetCurrent() {
 		return fmt.Errorf("replica %s is not current: %v, %v", r.Name, ping, err) //nolint:errorlint // err may be nil
 	}
 	at := slices.IndexFunc(members, func(m executor.Member) bool { return m.ID == ping.GetSelf().GetId() })
-	if at < 0 || !members[at].Healthy || (members[at].Role == executor.Reader && slices.Contains(r.cluster.peers, r.Address)) {
+	if at < 0 || !members[at].Healthy || (owedVote && !isVoter(members[at])) {
 		return fmt.Errorf("replica %s has no healthy seat among %+v", r.Name, members)
 	}
 	return nil

@@ -18,6 +18,7 @@ type session struct {
 	*executor.Client
 	printer
 	endpoints []string
+	zone      string
 	timeout   time.Duration
 	login     login
 }
@@ -28,12 +29,13 @@ func clientCommand(command *cobra.Command, run func(ctx context.Context, s *sess
 	flags := command.Flags()
 	flags.StringSliceVar(&s.endpoints, "endpoints", []string{defaultAddress}, "replicas to ask, as `HOST:PORT,...`; one is enough")
 	flags.DurationVar(&s.timeout, "timeout", executor.DefaultTimeout, "how long a call may take, with its retries")
+	flags.StringVar(&s.zone, "zone", "", "the `ZONE` that this runs in, whose replicas it prefers")
 	s.addFlag(command)
 	s.login.addFlags(flags)
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		s.out, s.notices = command.OutOrStdout(), command.ErrOrStderr()
-		if s.Client, err = executor.New(s.endpoints, executor.WithTimeout(s.timeout), s.login.option()); err != nil {
+		if s.Client, err = executor.New(s.endpoints, executor.WithZone(strings.TrimSpace(s.zone)), executor.WithTimeout(s.timeout), s.login.option()); err != nil {
 			return usageError{err}
 		}
 		defer s.Close()

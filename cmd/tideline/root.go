@@ -27,11 +27,12 @@ Every flag can also be set by a variable: --data-dir by TIDELINE_DATA_DIR, and s
 		return nil
 	}
 
-	addSection(root, "Clusters", newServeCommand(), newDevCommand(), newStatusCommand())
+	addSection(root, "Clusters", newServeCommand(), newDevCommand(), newStatusCommand(), newMemberCommand())
 	addSection(root, "Tables", newTableCommand(), newVerifyCommand())
 	addSection(root, "Timelines", newTimelineCommand(), newShowCommand(), newWatchCommand(), newWaitCommand(), newExecCommand())
 	addSection(root, "Writing", newAppendCommand(), newBeginCommand(), newPrepareCommand(), newCommitCommand(), newAbortCommand(), newTransactionsCommand())
 	addSection(root, "Locks", newLockCommand(), newLocksCommand(), newUnlockCommand())
+	addSection(root, "Recovery", newBackupCommand(), newRestoreCommand(), newRecoverCommand())
 	addSection(root, "Security", newCertsCommand(), newTokenCommand())
 	root.AddCommand(newVersionCommand(), newCompletionCommand())
 	return root

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,6 +47,7 @@ before it stops.`,
 	flags := command.Flags()
 	flags.StringVar(&o.config.Name, "name", "", "this replica's `NAME`, unique in its cluster")
 	flags.StringVar(&o.listen.Address, "listen", defaultAddress, "the `HOST:PORT` for clients; the next two ports are used too")
+	addMemberFlags(flags, &o.config)
 	flags.StringVar(&o.config.DataDir, "data-dir", "", "the `FOLDER` for this replica's log and snapshots")
 	flags.StringArrayVar(&o.roots, "root", nil, "a `LOCATION` that tables may lie under; repeat it for more")
 	flags.StringSliceVar(&o.config.Peers, "peers", nil, "the founding replicas, as `HOST:PORT,...`; without it, a cluster of one")
@@ -116,14 +116,9 @@ func (o *serveOptions) check() (err error) {
 	if o.config.DataDir == "" {
 		return usagef("--data-dir cannot be empty")
 	}
-	if host, _, err := net.SplitHostPort(o.listen.Address); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
-		return usagef("--listen %s is no loopback address, and does not say where peers can reach this replica: name one of this machine's addresses, with --tls-dir or --insecure", o.listen.Address)
+	if err := o.checkMemberFlags(); err != nil {
+		return err
 	}
-	own, err := executor.ParseEndpoints([]string{o.listen.Address})
-	if err != nil {
-		return usagef("--listen: %w", err)
-	}
-	o.listen.Address, o.config.Address = own[0], own[0]
 	if slices.ContainsFunc(o.config.Peers, func(peer string) bool { return strings.TrimSpace(peer) != "" }) {
 		if o.config.Peers, err = executor.ParseEndpoints(o.config.Peers); err != nil {
 			return usagef("--peers: %w", err)

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -10,10 +12,19 @@ import (
 )
 
 type statusJSON struct {
-	Leader  string       `json:"leader"`
-	Term    uint64       `json:"term"`
-	Epoch   string       `json:"epoch"`
-	Members []memberJSON `json:"members"`
+	Leader     string        `json:"leader"`
+	Quorum     bool          `json:"quorum"`
+	Term       uint64        `json:"term"`
+	Epoch      string        `json:"epoch"`
+	Members    []memberJSON  `json:"members"`
+	Tolerance  toleranceJSON `json:"tolerance,omitzero"`
+	Voters     int           `json:"voters,omitempty"`
+	LeaderZone string        `json:"leader_zone,omitempty"`
+	Format     int           `json:"format,omitempty"`
+	// LocksOpenIn is in seconds.
+	LocksOpenIn float64 `json:"locks_open_in,omitempty"`
+	// Answered names the members that the command reached itself, when there is no quorum.
+	Answered []string `json:"answered,omitempty"`
 }
 
 type memberJSON struct {
@@ -24,28 +35,95 @@ type memberJSON struct {
 	Role         executor.Role `json:"role"`
 	Healthy      bool          `json:"healthy"`
 	AppliedIndex uint64        `json:"applied_index"`
+	Format       int           `json:"format"`
+}
+
+type toleranceJSON struct {
+	Replicas int    `json:"replicas"`
+	Zone     bool   `json:"zone"`
+	Words    string `json:"words"`
 }
 
 func newStatusCommand() *cobra.Command {
 	return clientCommand(&cobra.Command{
-		Use:     "status",
-		Short:   "Show the leader and the members",
-		Long:    "Show the leader and the members. A member is healthy if the leader reaches it and it has caught up.",
+		Use:   "status",
+		Short: "Show the members, and what the cluster can survive",
+		Long: `Show the members, and what the cluster can survive. A member is healthy if the leader reaches it
+and it has caught up. With no quorum, it shows what the replicas still know, and exits with 1.`,
 		Example: "  tideline status --endpoints 127.0.0.1:7420",
 		Args:    exactly(),
 	}, func(ctx context.Context, s *session, _ []string) error {
 		status, err := s.Status(ctx)
 		if err != nil {
-			return err
+			return s.explainNoQuorum(ctx, err)
 		}
-		result := statusJSON{Leader: status.Leader, Term: status.Term, Epoch: status.Epoch}
-		rows := [][]string{{"NAME", "ADDRESS", "ZONE", "ROLE", "HEALTHY", "APPLIED"}}
-		for _, m := range status.Members {
-			result.Members = append(result.Members, memberJSON(m))
-			rows = append(rows, []string{m.Name, m.Address, m.Zone, string(m.Role), yesNo(m.Healthy), strconv.FormatUint(m.AppliedIndex, 10)})
+		result := statusJSON{
+			Leader: status.Leader, Quorum: true, Term: status.Term, Epoch: status.Epoch, Members: membersJSON(status.Members),
+			Tolerance: toleranceJSON(status.Tolerance), Voters: status.Placement.Voters, LeaderZone: status.Placement.LeaderZone,
+			Format: status.Format, LocksOpenIn: status.LocksOpenIn.Seconds(),
 		}
-		return s.result(result, func() error { return s.table(rows...) })
+		return s.result(result, func() error { return s.printStatus(status) })
 	})
+}
+
+func (p printer) printStatus(status executor.Status) error {
+	rows := [][]string{{"NAME", "ADDRESS", "ZONE", "ROLE", "HEALTHY", "APPLIED"}}
+	for _, m := range status.Members {
+		rows = append(rows, []string{m.Name, m.Address, m.Zone, string(m.Role), yesNo(m.Healthy), strconv.FormatUint(m.AppliedIndex, 10)})
+	}
+	err := errors.Join(p.table(rows...), p.line(""), p.line("The cluster %s.", status.Tolerance.Words))
+	leader, _ := status.Member(status.Leader) // it lists itself
+	if zone := status.Placement.LeaderZone; zone != "" && zone != leader.Zone {
+		err = errors.Join(err, p.line("The leader belongs in the zone %s, and goes there once a member there is healthy.", zone))
+	}
+	if status.LocksOpenIn > 0 {
+		err = errors.Join(err, p.line("It was restored or recovered, and grants no lock and begins no transaction for another %v.", status.LocksOpenIn))
+	}
+	return err
+}
+
+// explainNoQuorum prints what is known without a leader, and returns the command's error.
+func (s *session) explainNoQuorum(ctx context.Context, cause error) error {
+	if !errors.Is(cause, executor.ErrUnavailable) {
+		return cause
+	}
+	roll, _ := s.CallRoll(ctx) // if that fails too, the cause says all that is known
+	if len(roll.Members) == 0 {
+		return cause
+	}
+	result := statusJSON{Epoch: roll.Epoch, Members: membersJSON(roll.Members)}
+	rows := [][]string{{"NAME", "ADDRESS", "ZONE", "VOTES", "ANSWERS", "APPLIED"}}
+	var voters, answering int
+	for _, m := range roll.Members {
+		var applied string
+		if m.Role != executor.Reader {
+			voters++
+		}
+		if roll.Answered[m.ID] {
+			applied, result.Answered = strconv.FormatUint(m.AppliedIndex, 10), append(result.Answered, m.Name)
+			if m.Role != executor.Reader {
+				answering++
+			}
+		}
+		rows = append(rows, []string{m.Name, m.Address, m.Zone, yesNo(m.Role != executor.Reader), yesNo(roll.Answered[m.ID]), applied})
+	}
+	_ = s.result(result, func() error { // the error below is the one that matters
+		s.notice("The members, as replica %s last knew them:", roll.Replica)
+		return printer{out: s.notices}.table(rows...)
+	})
+	advice := "start the others, or if they are lost for good, see `tideline recover --help`"
+	if answering > voters/2 {
+		advice = "check that they reach each other's Raft ports"
+	}
+	return fmt.Errorf("no quorum (%w); %d of %s answered, and it takes %d: %s", cause, answering, count(voters, "voter"), voters/2+1, advice)
+}
+
+func membersJSON(members []executor.Member) []memberJSON {
+	result := make([]memberJSON, len(members))
+	for i, m := range members {
+		result[i] = memberJSON(m)
+	}
+	return result
 }
 
 func yesNo(yes bool) string {

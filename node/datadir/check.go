@@ -63,29 +63,37 @@ func (d *Dir) checkContents() error {
 	if err != nil {
 		return fmt.Errorf("%w: its snapshot is unreadable: %w", ErrDamaged, err)
 	}
-	last, err := d.Store.LastIndex()
-	if err != nil {
-		return err
+	if last, _ := d.Store.LastIndex(); last > 0 {
+		covered = min(covered, last-1) // Raft reads the last entry even if the snapshot covers it
 	}
-	for index := covered + 1; index <= last; index++ {
-		if err := d.Store.GetLog(index, new(raft.Log)); errors.Is(err, raft.ErrLogNotFound) {
+	return d.eachEntryAfter(covered, func(entry *raft.Log) error {
+		d.Store.logged.Add(int64(len(entry.Data)))
+		return nil
+	})
+}
+
+func (d *Dir) eachEntryAfter(covered uint64, visit func(*raft.Log) error) error {
+	last, err := d.Store.LastIndex()
+	for index := covered + 1; index <= last && err == nil; index++ {
+		var entry raft.Log
+		if err = d.Store.read(index, &entry); errors.Is(err, raft.ErrLogNotFound) {
 			return fmt.Errorf("%w: neither its log nor a snapshot holds entry %d", ErrDamaged, index)
-		} else if err != nil {
-			return err
+		} else if err == nil {
+			err = visit(&entry)
 		}
 	}
-	return nil
+	return err
 }
 
 // checkSnapshot returns the last log index that the snapshot covers, or 0 if there is none.
 func (d *Dir) checkSnapshot() (uint64, error) {
-	snapshots, err := d.Snapshots.List()
-	if err != nil || len(snapshots) == 0 {
+	snapshot, err := d.Snapshots.latest()
+	if err != nil || snapshot.ID == "" {
 		return 0, err
 	}
-	meta, contents, err := d.Snapshots.Open(snapshots[0].ID) // verifies the checksum
+	_, contents, err := d.Snapshots.FileSnapshotStore.Open(snapshot.ID) // verifies the checksum
 	if err != nil {
 		return 0, err
 	}
-	return meta.Index, contents.Close()
+	return snapshot.Index, contents.Close()
 }

@@ -11,9 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
@@ -43,7 +43,7 @@ type Dir struct {
 	Path string
 	// Store holds Raft's log, term and vote.
 	Store     *Store
-	Snapshots *raft.FileSnapshotStore
+	Snapshots *Snapshots
 
 	mu       sync.Mutex
 	identity Identity
@@ -53,7 +53,11 @@ type Dir struct {
 // made for another name, or for founding peers that have nothing in common with these.
 func Open(path, name string, peers []string) (*Dir, error) {
 	d := &Dir{Path: path}
-	if err := d.open(name, peers); err != nil {
+	err := d.open(name, peers, func(identity Identity) error { return identity.check(name, peers) })
+	if err == nil {
+		err = d.claim(name, peers)
+	}
+	if err != nil {
 		_ = d.Close() // the first error says more
 		return nil, Explain(path, err)
 	}
@@ -66,7 +70,11 @@ func Explain(path string, err error) error {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return fmt.Errorf("data folder %s %w: stop that replica, or give this one its own --data-dir", path, ErrLocked)
 	case errors.Is(err, ErrDamaged):
-		return fmt.Errorf("data folder %s %w; move it aside and start again, and the replica rejoins its cluster empty", path, err)
+		return fmt.Errorf("data folder %s %w; move it aside and start again, and the replica rejoins its cluster empty; if it was the only one, restore a backup", path, err)
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
+		return fmt.Errorf("data folder %s is out of space (%w): free some or enlarge the disk, and start the replica again; nothing is lost", path, err)
+	case errors.Is(err, syscall.EIO), errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("data folder %s is on a disk that has failed or is read-only (%w): mend it, or start again with an empty --data-dir on another, and the replica rejoins its cluster", path, err)
 	case errors.Is(err, ErrForeign):
 		return fmt.Errorf("data folder %s %w; check --data-dir, --name and --peers, or use an empty folder", path, err)
 	case errors.Is(err, ErrNewer):
@@ -76,7 +84,7 @@ func Explain(path string, err error) error {
 	}
 }
 
-func (d *Dir) open(name string, peers []string) error {
+func (d *Dir) open(name string, peers []string, check func(Identity) error) error {
 	if err := os.MkdirAll(d.Path, 0o700); err != nil {
 		return err
 	}
@@ -89,7 +97,7 @@ func (d *Dir) open(name string, peers []string) error {
 		return err
 	}
 	if !isNew {
-		if err := identity.check(name, peers); err != nil {
+		if err := check(identity); err != nil {
 			return err
 		}
 	}
@@ -118,8 +126,7 @@ func (d *Dir) openStores() error {
 	if err != nil {
 		return err
 	}
-	// One snapshot is enough: the log does not reach back to an older one.
-	d.Snapshots, err = raft.NewFileSnapshotStoreWithLogger(d.Path, 1, hclog.NewNullLogger())
+	d.Snapshots, err = openSnapshots(d.Path, d.Store.report)
 	return err
 }
 

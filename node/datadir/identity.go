@@ -23,9 +23,13 @@ type Identity struct {
 	Format   int    `json:"format"`
 	MemberID string `json:"member_id"`
 	// ClusterID is empty until the replica has founded or joined a cluster.
-	ClusterID string   `json:"cluster_id,omitempty"`
-	Name      string   `json:"name"`
-	Peers     []string `json:"peers,omitempty"`
+	ClusterID string `json:"cluster_id,omitempty"`
+	// Name is empty in a seeded folder, until it is first served.
+	Name string `json:"name"`
+	// Peers holds every address that has been in its --peers.
+	Peers []string `json:"peers,omitempty"`
+	// Seeding is set while the folder is being seeded.
+	Seeding Seeder `json:"seeding,omitempty"`
 }
 
 // NewID returns a random ID for a member or a cluster.
@@ -48,8 +52,8 @@ func readIdentity(path string) (Identity, error) {
 }
 
 func (i Identity) check(name string, peers []string) error {
-	if i.ClusterID == "" {
-		return nil // it holds nothing yet, so a mistyped flag can still be corrected
+	if i.Seeding != "" || i.ClusterID == "" || i.Name == "" {
+		return i.checkSeeded() // it is tied to no flags yet, so a mistyped one can still be corrected
 	}
 	if i.Name != name {
 		return fmt.Errorf("%w: it belongs to the replica named %q", ErrForeign, i.Name)
@@ -61,8 +65,18 @@ func (i Identity) check(name string, peers []string) error {
 	case len(i.Peers) == 0:
 		return fmt.Errorf("%w: it belongs to another cluster, of one replica", ErrForeign)
 	default:
-		return fmt.Errorf("%w: it belongs to another cluster, founded by %s", ErrForeign, strings.Join(i.Peers, ","))
+		return fmt.Errorf("%w: it belongs to another cluster, founded by %s (if that one has moved, keep one of these in --peers)", ErrForeign, strings.Join(i.Peers, ","))
 	}
+}
+
+// claim ties a seeded folder to the flags that it is first served with, and follows later changes to the peers.
+func (d *Dir) claim(name string, peers []string) error {
+	identity := d.identity
+	identity.Name, identity.Peers = name, slices.Compact(slices.Sorted(slices.Values(slices.Concat(identity.Peers, peers))))
+	if identity.ClusterID == "" || (name == d.identity.Name && len(identity.Peers) == len(d.identity.Peers)) {
+		return nil
+	}
+	return d.save(identity)
 }
 
 // create writes member.json last, so that a crash before it leaves a folder that is still new.
@@ -99,7 +113,7 @@ func (d *Dir) Join(clusterID, name string, peers []string) error {
 		return fmt.Errorf("this replica is in cluster %s, not %s", identity.ClusterID, clusterID)
 	}
 	identity.ClusterID, identity.Name, identity.Peers = clusterID, name, peers
-	return d.save(identity)
+	return d.Store.report(d.save(identity))
 }
 
 func (d *Dir) save(identity Identity) error {

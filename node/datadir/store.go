@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"runtime"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -13,18 +15,19 @@ import (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Store is Raft's log store. It adds a checksum to each entry, which bbolt lacks, and tells of
+// Store is Raft's log and stable store. It adds a checksum to each entry, which bbolt lacks, and tells of
 // failures that Raft would only log and retry.
 type Store struct {
 	*raftboltdb.BoltStore
 	failures chan error
+	logged   atomic.Int64 // bytes since the last Trim
 }
 
 func newStore(bolt *raftboltdb.BoltStore) *Store {
 	return &Store{BoltStore: bolt, failures: make(chan error, 1)}
 }
 
-// Failed delivers the first failure to write or read the log. The replica must then stop.
+// Failed delivers the first failure to write or read the folder. The replica must then stop.
 func (s *Store) Failed() <-chan error { return s.failures }
 
 // StoreLog stores one entry.
@@ -37,13 +40,50 @@ func (s *Store) StoreLogs(entries []*raft.Log) error {
 		withSum := *entry
 		withSum.Extensions = checksum(entry)
 		sealed[i] = &withSum
+		s.logged.Add(int64(len(entry.Data)))
 	}
-	return s.report(s.BoltStore.StoreLogs(sealed))
+	return s.write(func() error { return s.BoltStore.StoreLogs(sealed) })
 }
 
-// GetLog reads and verifies one entry.
+// DeleteRange deletes the entries from first to last.
+func (s *Store) DeleteRange(first, last uint64) error {
+	return s.write(func() error { return s.BoltStore.DeleteRange(first, last) })
+}
+
+// Set stores a value.
+func (s *Store) Set(key, value []byte) error {
+	return s.write(func() error { return s.BoltStore.Set(key, value) })
+}
+
+// Raft panics if it cannot store its term or read an entry. It must not go on either, so these
+// two report the failure, and end the goroutine of Raft's that called them. Its shutdown allows for that.
+
+// SetUint64 stores a term, or does not return.
+func (s *Store) SetUint64(key []byte, value uint64) error {
+	// As it starts, on a goroutine that is not its own, Raft stores the term that it has just read.
+	if stored, _ := s.GetUint64(key); stored == value {
+		return nil
+	}
+	if s.write(func() error { return s.BoltStore.SetUint64(key, value) }) != nil {
+		runtime.Goexit()
+	}
+	return nil
+}
+
+// GetLog reads and verifies one entry. If that is damaged, it does not return.
+// Opening the folder has verified those that Raft reads as it starts.
 func (s *Store) GetLog(index uint64, entry *raft.Log) error {
-	err := s.BoltStore.GetLog(index, entry)
+	err := s.read(index, entry)
+	if errors.Is(err, ErrDamaged) {
+		runtime.Goexit()
+	}
+	return err
+}
+
+func (s *Store) write(change func() error) error { return s.report(guard(change)) }
+
+func (s *Store) read(index uint64, entry *raft.Log) error {
+	err := guard(func() error { return s.BoltStore.GetLog(index, entry) })
 	if errors.Is(err, raft.ErrLogNotFound) {
 		return err
 	}

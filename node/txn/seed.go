@@ -47,7 +47,7 @@ func describeEmbargo(left time.Duration) string {
 
 // settle needs no lock, as it touches only the transaction's own files. The rollback that may follow does.
 func (k *keeper) settle(table *fsm.Table, t *fsm.Transaction) error {
-	return k.inTurn(table, func(ctx context.Context, files *publish.Table) error {
+	return k.inTurn(table, k.name, func(ctx context.Context, files *publish.Table) error {
 		err := files.Settle(ctx, t.Time, t.Request.Writer)
 		if err == nil {
 			_, err = propose(k.Manager, table.Location, fsm.SettleTransaction{Table: k.table, Time: k.time})

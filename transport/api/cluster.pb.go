@@ -9,6 +9,7 @@ package api
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -80,8 +81,10 @@ type Member struct {
 	Id   string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Where clients reach it.
-	Address       string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
-	Zone          string `protobuf:"bytes,4,opt,name=zone,proto3" json:"zone,omitempty"`
+	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	Zone    string `protobuf:"bytes,4,opt,name=zone,proto3" json:"zone,omitempty"`
+	// The newest format of log entries and snapshots that its release knows.
+	Format        uint32 `protobuf:"varint,5,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,6 +145,13 @@ func (x *Member) GetZone() string {
 		return x.Zone
 	}
 	return ""
+}
+
+func (x *Member) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
 }
 
 type MemberStatus struct {
@@ -256,9 +266,11 @@ type PingResponse struct {
 	// It serves local reads, and is not shutting down.
 	Ready bool `protobuf:"varint,2,opt,name=ready,proto3" json:"ready,omitempty"`
 	// It is also keeping up with a leader, or is one.
-	Current       bool            `protobuf:"varint,3,opt,name=current,proto3" json:"current,omitempty"`
-	AppliedIndex  uint64          `protobuf:"varint,4,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
-	Members       []*MemberStatus `protobuf:"bytes,5,rep,name=members,proto3" json:"members,omitempty"`
+	Current      bool            `protobuf:"varint,3,opt,name=current,proto3" json:"current,omitempty"`
+	AppliedIndex uint64          `protobuf:"varint,4,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	Members      []*MemberStatus `protobuf:"bytes,5,rep,name=members,proto3" json:"members,omitempty"`
+	// Empty while it has no cluster.
+	Epoch         string `protobuf:"bytes,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -328,6 +340,13 @@ func (x *PingResponse) GetMembers() []*MemberStatus {
 	return nil
 }
 
+func (x *PingResponse) GetEpoch() string {
+	if x != nil {
+		return x.Epoch
+	}
+	return ""
+}
+
 type StatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -369,9 +388,15 @@ type StatusResponse struct {
 	// The leader's name.
 	Leader string `protobuf:"bytes,1,opt,name=leader,proto3" json:"leader,omitempty"`
 	// By name.
-	Members       []*MemberStatus `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
-	Term          uint64          `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
-	Epoch         string          `protobuf:"bytes,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Members   []*MemberStatus `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
+	Term      uint64          `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
+	Epoch     string          `protobuf:"bytes,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Placement *Placement      `protobuf:"bytes,5,opt,name=placement,proto3" json:"placement,omitempty"`
+	Tolerance *Tolerance      `protobuf:"bytes,6,opt,name=tolerance,proto3" json:"tolerance,omitempty"`
+	// The format that the cluster writes. It rises once every member knows a newer one.
+	Format uint32 `protobuf:"varint,7,opt,name=format,proto3" json:"format,omitempty"`
+	// After a restore or recovery, how much longer no lock is granted.
+	LocksOpenIn   *durationpb.Duration `protobuf:"bytes,8,opt,name=locks_open_in,json=locksOpenIn,proto3" json:"locks_open_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -434,34 +459,195 @@ func (x *StatusResponse) GetEpoch() string {
 	return ""
 }
 
+func (x *StatusResponse) GetPlacement() *Placement {
+	if x != nil {
+		return x.Placement
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetTolerance() *Tolerance {
+	if x != nil {
+		return x.Tolerance
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetLocksOpenIn() *durationpb.Duration {
+	if x != nil {
+		return x.LocksOpenIn
+	}
+	return nil
+}
+
+// Where the votes and the lead belong.
+type Placement struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many members should vote.
+	Voters uint32 `protobuf:"varint,1,opt,name=voters,proto3" json:"voters,omitempty"`
+	// Empty if the leader may be anywhere.
+	LeaderZone    string `protobuf:"bytes,2,opt,name=leader_zone,json=leaderZone,proto3" json:"leader_zone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Placement) Reset() {
+	*x = Placement{}
+	mi := &file_tideline_v1_cluster_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Placement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Placement) ProtoMessage() {}
+
+func (x *Placement) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_cluster_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Placement.ProtoReflect.Descriptor instead.
+func (*Placement) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_cluster_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Placement) GetVoters() uint32 {
+	if x != nil {
+		return x.Voters
+	}
+	return 0
+}
+
+func (x *Placement) GetLeaderZone() string {
+	if x != nil {
+		return x.LeaderZone
+	}
+	return ""
+}
+
+// What the cluster can lose, on top of what is down already, and keep its quorum.
+type Tolerance struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many replicas, whichever they are.
+	Replicas uint32 `protobuf:"varint,1,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	// Any one whole zone.
+	Zone bool `protobuf:"varint,2,opt,name=zone,proto3" json:"zone,omitempty"`
+	// Both, in words that follow "the cluster".
+	Words         string `protobuf:"bytes,3,opt,name=words,proto3" json:"words,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tolerance) Reset() {
+	*x = Tolerance{}
+	mi := &file_tideline_v1_cluster_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tolerance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tolerance) ProtoMessage() {}
+
+func (x *Tolerance) ProtoReflect() protoreflect.Message {
+	mi := &file_tideline_v1_cluster_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tolerance.ProtoReflect.Descriptor instead.
+func (*Tolerance) Descriptor() ([]byte, []int) {
+	return file_tideline_v1_cluster_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Tolerance) GetReplicas() uint32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *Tolerance) GetZone() bool {
+	if x != nil {
+		return x.Zone
+	}
+	return false
+}
+
+func (x *Tolerance) GetWords() string {
+	if x != nil {
+		return x.Words
+	}
+	return ""
+}
+
 var File_tideline_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_tideline_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x19tideline/v1/cluster.proto\x12\vtideline.v1\x1a\x18tideline/v1/common.proto\"Z\n" +
+	"\x19tideline/v1/cluster.proto\x12\vtideline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18tideline/v1/common.proto\"r\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x12\n" +
-	"\x04zone\x18\x04 \x01(\tR\x04zone\"\xa1\x01\n" +
+	"\x04zone\x18\x04 \x01(\tR\x04zone\x12\x16\n" +
+	"\x06format\x18\x05 \x01(\rR\x06format\"\xa1\x01\n" +
 	"\fMemberStatus\x12+\n" +
 	"\x06member\x18\x01 \x01(\v2\x13.tideline.v1.MemberR\x06member\x12%\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x11.tideline.v1.RoleR\x04role\x12\x18\n" +
 	"\ahealthy\x18\x03 \x01(\bR\ahealthy\x12#\n" +
 	"\rapplied_index\x18\x04 \x01(\x04R\fappliedIndex\"\r\n" +
-	"\vPingRequest\"\xc1\x01\n" +
+	"\vPingRequest\"\xd7\x01\n" +
 	"\fPingResponse\x12'\n" +
 	"\x04self\x18\x01 \x01(\v2\x13.tideline.v1.MemberR\x04self\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x18\n" +
 	"\acurrent\x18\x03 \x01(\bR\acurrent\x12#\n" +
 	"\rapplied_index\x18\x04 \x01(\x04R\fappliedIndex\x123\n" +
-	"\amembers\x18\x05 \x03(\v2\x19.tideline.v1.MemberStatusR\amembers\"\x0f\n" +
-	"\rStatusRequest\"\x87\x01\n" +
+	"\amembers\x18\x05 \x03(\v2\x19.tideline.v1.MemberStatusR\amembers\x12\x14\n" +
+	"\x05epoch\x18\x06 \x01(\tR\x05epoch\"\x0f\n" +
+	"\rStatusRequest\"\xca\x02\n" +
 	"\x0eStatusResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x123\n" +
 	"\amembers\x18\x02 \x03(\v2\x19.tideline.v1.MemberStatusR\amembers\x12\x12\n" +
 	"\x04term\x18\x03 \x01(\x04R\x04term\x12\x14\n" +
-	"\x05epoch\x18\x04 \x01(\tR\x05epoch*Q\n" +
+	"\x05epoch\x18\x04 \x01(\tR\x05epoch\x124\n" +
+	"\tplacement\x18\x05 \x01(\v2\x16.tideline.v1.PlacementR\tplacement\x124\n" +
+	"\ttolerance\x18\x06 \x01(\v2\x16.tideline.v1.ToleranceR\ttolerance\x12\x16\n" +
+	"\x06format\x18\a \x01(\rR\x06format\x12=\n" +
+	"\rlocks_open_in\x18\b \x01(\v2\x19.google.protobuf.DurationR\vlocksOpenIn\"D\n" +
+	"\tPlacement\x12\x16\n" +
+	"\x06voters\x18\x01 \x01(\rR\x06voters\x12\x1f\n" +
+	"\vleader_zone\x18\x02 \x01(\tR\n" +
+	"leaderZone\"Q\n" +
+	"\tTolerance\x12\x1a\n" +
+	"\breplicas\x18\x01 \x01(\rR\breplicas\x12\x12\n" +
+	"\x04zone\x18\x02 \x01(\bR\x04zone\x12\x14\n" +
+	"\x05words\x18\x03 \x01(\tR\x05words*Q\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_LEADER\x10\x01\x12\x11\n" +
@@ -485,31 +671,37 @@ func file_tideline_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_tideline_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tideline_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_tideline_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_tideline_v1_cluster_proto_goTypes = []any{
-	(Role)(0),              // 0: tideline.v1.Role
-	(*Member)(nil),         // 1: tideline.v1.Member
-	(*MemberStatus)(nil),   // 2: tideline.v1.MemberStatus
-	(*PingRequest)(nil),    // 3: tideline.v1.PingRequest
-	(*PingResponse)(nil),   // 4: tideline.v1.PingResponse
-	(*StatusRequest)(nil),  // 5: tideline.v1.StatusRequest
-	(*StatusResponse)(nil), // 6: tideline.v1.StatusResponse
+	(Role)(0),                   // 0: tideline.v1.Role
+	(*Member)(nil),              // 1: tideline.v1.Member
+	(*MemberStatus)(nil),        // 2: tideline.v1.MemberStatus
+	(*PingRequest)(nil),         // 3: tideline.v1.PingRequest
+	(*PingResponse)(nil),        // 4: tideline.v1.PingResponse
+	(*StatusRequest)(nil),       // 5: tideline.v1.StatusRequest
+	(*StatusResponse)(nil),      // 6: tideline.v1.StatusResponse
+	(*Placement)(nil),           // 7: tideline.v1.Placement
+	(*Tolerance)(nil),           // 8: tideline.v1.Tolerance
+	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
 }
 var file_tideline_v1_cluster_proto_depIdxs = []int32{
-	1, // 0: tideline.v1.MemberStatus.member:type_name -> tideline.v1.Member
-	0, // 1: tideline.v1.MemberStatus.role:type_name -> tideline.v1.Role
-	1, // 2: tideline.v1.PingResponse.self:type_name -> tideline.v1.Member
-	2, // 3: tideline.v1.PingResponse.members:type_name -> tideline.v1.MemberStatus
-	2, // 4: tideline.v1.StatusResponse.members:type_name -> tideline.v1.MemberStatus
-	3, // 5: tideline.v1.ClusterService.Ping:input_type -> tideline.v1.PingRequest
-	5, // 6: tideline.v1.ClusterService.Status:input_type -> tideline.v1.StatusRequest
-	4, // 7: tideline.v1.ClusterService.Ping:output_type -> tideline.v1.PingResponse
-	6, // 8: tideline.v1.ClusterService.Status:output_type -> tideline.v1.StatusResponse
-	7, // [7:9] is the sub-list for method output_type
-	5, // [5:7] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	1,  // 0: tideline.v1.MemberStatus.member:type_name -> tideline.v1.Member
+	0,  // 1: tideline.v1.MemberStatus.role:type_name -> tideline.v1.Role
+	1,  // 2: tideline.v1.PingResponse.self:type_name -> tideline.v1.Member
+	2,  // 3: tideline.v1.PingResponse.members:type_name -> tideline.v1.MemberStatus
+	2,  // 4: tideline.v1.StatusResponse.members:type_name -> tideline.v1.MemberStatus
+	7,  // 5: tideline.v1.StatusResponse.placement:type_name -> tideline.v1.Placement
+	8,  // 6: tideline.v1.StatusResponse.tolerance:type_name -> tideline.v1.Tolerance
+	9,  // 7: tideline.v1.StatusResponse.locks_open_in:type_name -> google.protobuf.Duration
+	3,  // 8: tideline.v1.ClusterService.Ping:input_type -> tideline.v1.PingRequest
+	5,  // 9: tideline.v1.ClusterService.Status:input_type -> tideline.v1.StatusRequest
+	4,  // 10: tideline.v1.ClusterService.Ping:output_type -> tideline.v1.PingResponse
+	6,  // 11: tideline.v1.ClusterService.Status:output_type -> tideline.v1.StatusResponse
+	10, // [10:12] is the sub-list for method output_type
+	8,  // [8:10] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_tideline_v1_cluster_proto_init() }
@@ -524,7 +716,7 @@ func file_tideline_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tideline_v1_cluster_proto_rawDesc), len(file_tideline_v1_cluster_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

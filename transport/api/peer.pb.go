@@ -442,7 +442,9 @@ type GossipResponse struct {
 	RunId          string `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	WatchedVersion uint64 `protobuf:"varint,4,opt,name=watched_version,json=watchedVersion,proto3" json:"watched_version,omitempty"`
 	// The tables that are watched on this member. Sent only if the leader's version is another.
-	Watched       []string `protobuf:"bytes,5,rep,name=watched,proto3" json:"watched,omitempty"`
+	Watched []string `protobuf:"bytes,5,rep,name=watched,proto3" json:"watched,omitempty"`
+	// It is shutting down, and must be given neither a vote nor the lead.
+	Stopping      bool `protobuf:"varint,6,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -510,6 +512,13 @@ func (x *GossipResponse) GetWatched() []string {
 		return x.Watched
 	}
 	return nil
+}
+
+func (x *GossipResponse) GetStopping() bool {
+	if x != nil {
+		return x.Stopping
+	}
+	return false
 }
 
 type CanvassRequest struct {
@@ -744,13 +753,14 @@ const file_tideline_v1_peer_proto_rawDesc = "" +
 	"\rGossipRequest\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12+\n" +
 	"\x05notes\x18\x02 \x03(\v2\x15.tideline.v1.SyncNoteR\x05notes\x12'\n" +
-	"\x0fwatched_version\x18\x03 \x01(\x04R\x0ewatchedVersion\"\xbc\x01\n" +
+	"\x0fwatched_version\x18\x03 \x01(\x04R\x0ewatchedVersion\"\xd8\x01\n" +
 	"\x0eGossipResponse\x12+\n" +
 	"\x06member\x18\x01 \x01(\v2\x13.tideline.v1.MemberR\x06member\x12#\n" +
 	"\rapplied_index\x18\x02 \x01(\x04R\fappliedIndex\x12\x15\n" +
 	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12'\n" +
 	"\x0fwatched_version\x18\x04 \x01(\x04R\x0ewatchedVersion\x12\x18\n" +
-	"\awatched\x18\x05 \x03(\tR\awatched\"h\n" +
+	"\awatched\x18\x05 \x03(\tR\awatched\x12\x1a\n" +
+	"\bstopping\x18\x06 \x01(\bR\bstopping\"h\n" +
 	"\x0eCanvassRequest\x12\x1b\n" +
 	"\tleader_id\x18\x01 \x01(\tR\bleaderId\x12%\n" +
 	"\x0eleader_address\x18\x02 \x01(\tR\rleaderAddress\x12\x12\n" +

@@ -69,6 +69,7 @@ func (n *Network) Gossip(ctx context.Context, member node.Peer, gossip node.Goss
 		RunID:          reply.GetRunId(),
 		WatchedVersion: reply.GetWatchedVersion(),
 		Watched:        reply.GetWatched(),
+		Stopping:       reply.GetStopping(),
 	}, err
 }
 

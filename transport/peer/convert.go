@@ -10,11 +10,11 @@ import (
 
 // FromMember converts a member for the wire.
 func FromMember(m fsm.Member) *api.Member {
-	return &api.Member{Id: m.ID, Name: m.Name, Address: m.Address, Zone: m.Zone}
+	return &api.Member{Id: m.ID, Name: m.Name, Address: m.Address, Zone: m.Zone, Format: uint32(m.Format)}
 }
 
 func toMember(m *api.Member) fsm.Member {
-	return fsm.Member{ID: m.GetId(), Name: m.GetName(), Address: m.GetAddress(), Zone: m.GetZone()}
+	return fsm.Member{ID: m.GetId(), Name: m.GetName(), Address: m.GetAddress(), Zone: m.GetZone(), Format: int(m.GetFormat())}
 }
 
 // FromVerdict converts a verdict for the wire.

@@ -36,6 +36,7 @@ func (s Service) Gossip(ctx context.Context, request *api.GossipRequest) (*api.G
 		RunId:          reply.RunID,
 		WatchedVersion: reply.WatchedVersion,
 		Watched:        reply.Watched,
+		Stopping:       reply.Stopping,
 	}, nil
 }
 

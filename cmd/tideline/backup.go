@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/tideline/tideline/executor"
+	"github.com/tideline/tideline/node/recovery"
+)
+
+func newBackupCommand() *cobra.Command {
+	var level executor.Consistency
+	command := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Save the cluster's state",
+		Long: `Save the cluster's state while it runs: its tables, their settings and timelines, and its transactions.
+The tables' own files are not in it. FILE is replaced only by a whole backup that has been checked.
+With --consistency local it needs no quorum.`,
+		Example: "  tideline backup tideline.backup",
+		Args:    exactly("FILE"),
+	}
+	consistencyFlag(command, &level, executor.Linearizable)
+	return clientCommand(command, func(ctx context.Context, s *session, args []string) error {
+		path := args[0]
+		if level == executor.Fresh {
+			return usagef("a backup lists no metastore: use --consistency linearizable or local")
+		}
+		if info, err := os.Stat(path); path == "" || path == "-" || (err == nil && !info.Mode().IsRegular()) {
+			return usagef("%q is not a file: name the one that the backup is to be", path)
+		}
+		file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600))
+		if err != nil {
+			return fmt.Errorf("cannot write %s: %w", path, err)
+		}
+		defer func() { _ = file.Cleanup() }() // at worst a hidden file stays
+		if err := s.Backup(ctx, level, file.File); err != nil {
+			return err
+		}
+		header, err := recovery.CheckBackup(file.File)
+		if err == nil {
+			err = file.CloseAtomicallyReplace()
+		}
+		if err != nil {
+			return fmt.Errorf("cannot write %s: %w", path, err)
+		}
+		return s.result(header, func() error {
+			return s.line("Saved %s to %s, as of index %d.", count(header.Tables, "table"), path, header.Index)
+		})
+	})
+}

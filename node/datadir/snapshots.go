@@ -1,0 +1,111 @@
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+const snapshotFolder = "snapshots"
+
+// Snapshots is Raft's snapshot store. It tells of failures that Raft would only log, while the log grew for ever.
+type Snapshots struct {
+	*raft.FileSnapshotStore
+	report func(error) error
+}
+
+func openSnapshots(path string, report func(error) error) (*Snapshots, error) {
+	// Raft never clears up what a crash left half written.
+	entries, _ := os.ReadDir(filepath.Join(path, snapshotFolder)) // a new folder has none
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), ".tmp") {
+			if err := os.RemoveAll(filepath.Join(path, snapshotFolder, entry.Name())); err != nil {
+				return nil, err
+			}
+		}
+	}
+	// One snapshot is enough: the log does not reach back to an older one.
+	files, err := raft.NewFileSnapshotStoreWithLogger(path, 1, hclog.NewNullLogger())
+	return &Snapshots{FileSnapshotStore: files, report: report}, err
+}
+
+// Create begins a snapshot.
+func (s *Snapshots) Create(
+	version raft.SnapshotVersion, index, term uint64, configuration raft.Configuration, configurationIndex uint64, transport raft.Transport,
+) (raft.SnapshotSink, error) {
+	sink, err := s.FileSnapshotStore.Create(version, index, term, configuration, configurationIndex, transport)
+	if err != nil {
+		return nil, s.report(err)
+	}
+	return reportingSink{sink, s.report}, nil
+}
+
+// Open verifies a snapshot's checksum, and opens it.
+func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, contents, err := s.FileSnapshotStore.Open(id)
+	// A failure to open a file passes: a newer snapshot has replaced this one, or descriptors ran out.
+	if failure, ok := errors.AsType[*fs.PathError](err); err != nil && (!ok || failure.Op != "open") {
+		err = s.report(fmt.Errorf("%w: its snapshot is unreadable: %w", ErrDamaged, err))
+	}
+	return meta, contents, err
+}
+
+// latest describes the snapshot, and is zero if there is none.
+func (s *Snapshots) latest() (raft.SnapshotMeta, error) {
+	snapshots, err := s.List()
+	if err != nil || len(snapshots) == 0 {
+		return raft.SnapshotMeta{}, err
+	}
+	return *snapshots[0], nil
+}
+
+type reportingSink struct {
+	raft.SnapshotSink
+	report func(error) error
+}
+
+func (s reportingSink) Write(p []byte) (int, error) {
+	n, err := s.SnapshotSink.Write(p)
+	return n, s.report(err)
+}
+
+func (s reportingSink) Close() error { return s.report(s.SnapshotSink.Close()) }
+
+// Overgrown reports whether more than limit bytes have been logged since the last Trim, and more
+// than the snapshot holds, so that a large state is not written over and over.
+func (d *Dir) Overgrown(limit int64) bool {
+	logged := d.Store.logged.Load()
+	if logged <= limit {
+		return false
+	}
+	snapshot, err := d.Snapshots.latest()
+	return err == nil && logged > snapshot.Size
+}
+
+// Trim drops the entries that the snapshot covers, but for the last keep bytes of them.
+func (d *Dir) Trim(keep int64) error {
+	snapshot, err := d.Snapshots.latest()
+	if err != nil {
+		return err
+	}
+	d.Store.logged.Store(0)
+	for index := snapshot.Index; index > 1; index-- {
+		var entry raft.Log
+		if err := d.Store.read(index, &entry); errors.Is(err, raft.ErrLogNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if keep -= int64(len(entry.Data)); keep < 0 {
+			return d.Store.DeleteRange(0, index-1)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package transport
+
+import (
+	"bufio"
+	"context"
+	"slices"
+
+	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/node"
+	"github.com/tideline/tideline/node/recovery"
+	"github.com/tideline/tideline/transport/api"
+	"github.com/tideline/tideline/transport/peer"
+)
+
+type memberService struct {
+	api.UnimplementedMemberServiceServer
+	node *node.Node
+}
+
+func (memberService) RemoveMember(ctx context.Context, request *api.RemoveMemberRequest) (*api.RemoveMemberResponse, error) {
+	return &api.RemoveMemberResponse{}, leaderIn(ctx).RemoveMember(ctx, request.GetId())
+}
+
+func (s memberService) TransferLeader(ctx context.Context, request *api.TransferLeaderRequest) (*api.TransferLeaderResponse, error) {
+	self, to := s.node.Self(), request.GetToId()
+	if to == "" && request.GetFromId() != self.ID {
+		to = self.ID // the lead has moved already
+	}
+	return &api.TransferLeaderResponse{Leader: peer.FromMember(self)}, leaderIn(ctx).TransferLeadership(ctx, to)
+}
+
+func (memberService) SetPlacement(ctx context.Context, request *api.SetPlacementRequest) (*api.SetPlacementResponse, error) {
+	placement, err := leaderIn(ctx).SetPlacement(ctx, fsm.SetPlacement{Voters: int(request.GetVoters()), LeaderZone: request.LeaderZone})
+	return &api.SetPlacementResponse{Placement: fromPlacement(placement)}, err
+}
+
+func fromPlacement(p fsm.Placement) *api.Placement {
+	return &api.Placement{Voters: uint32(p.Voters), LeaderZone: p.LeaderZone}
+}
+
+func (s memberService) Backup(request *api.BackupRequest, stream api.MemberService_BackupServer) error {
+	state, err := s.node.ReadState(stream.Context(), levelOf(request.GetConsistency(), node.Linearizable), node.Cursor{})
+	if err != nil {
+		return err
+	}
+	chunks := bufio.NewWriterSize(backupStream{stream}, chunkBytes)
+	if err := recovery.WriteBackup(chunks, s.node.Epoch(), state); err != nil {
+		return err
+	}
+	return chunks.Flush()
+}
+
+type backupStream struct {
+	api.MemberService_BackupServer
+}
+
+func (b backupStream) Write(data []byte) (int, error) {
+	for chunk := range slices.Chunk(data, chunkBytes) {
+		if err := b.Send(&api.BackupResponse{Data: chunk}); err != nil {
+			return 0, err
+		}
+	}
+	return len(data), nil
+}
