@@ -25,7 +25,8 @@ func (l *Leader) CreateTable(ctx context.Context, location string, definition pu
 	if err != nil {
 		return nil, err
 	}
-	add := fsm.AddTable{Name: definition.Name, Location: resolved.String(), Access: fsm.Access{Writable: true}}
+	// The properties say UTC too, but Hudi 0.15 drops that when Spark SQL registers the table.
+	add := fsm.AddTable{Name: definition.Name, Location: resolved.String(), Access: fsm.Access{Writable: true, Timezone: "UTC"}}
 	if _, _, err := add.Check(state); err != nil {
 		return nil, err
 	}
@@ -40,7 +41,7 @@ func (l *Leader) CreateTable(ctx context.Context, location string, definition pu
 	}
 	table, err := l.AddTable(ctx, add.Name, location, add.Access, func(int) {})
 	if err != nil {
-		return nil, fmt.Errorf("the table at %s was made, but still needs `tideline table add --writable`: %w", resolved, err)
+		return nil, fmt.Errorf("the table at %s was made, but still needs `tideline table add --writable --timezone UTC`: %w", resolved, err)
 	}
 	return table, nil
 }
