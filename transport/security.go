@@ -8,11 +8,16 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
+	"strings"
 
+	"github.com/tideline/tideline/fsm"
 	"github.com/tideline/tideline/metasync/store"
 	"github.com/tideline/tideline/node"
 	"github.com/tideline/tideline/transport/guard"
 )
+
+const metadataTableSuffix = "/.hoodie/metadata"
 
 // checkExposure refuses what is unsafe without TLS, unless the operator has asked for it.
 func (l Listen) checkExposure(ip net.IP) error {
@@ -33,8 +38,8 @@ func (s *Server) secure(security guard.Config, config node.Config, ports ports) 
 	s.guard, err = guard.New(security, guard.Replica{
 		Address:  config.Address,
 		Loopback: ports.web.Addr().(*net.TCPAddr).IP.IsLoopback(),
-		TableAt: func(ctx context.Context, location string) (string, error) {
-			return s.tableAt(ctx, config.Roots, location)
+		LocationIsOf: func(ctx context.Context, location string, wanted func(string) bool) (bool, error) {
+			return s.locationIsOf(ctx, config.Roots, location, wanted)
 		},
 		Log: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 	})
@@ -44,26 +49,27 @@ func (s *Server) secure(security guard.Config, config node.Config, ports ports) 
 	return err
 }
 
-// tableAt returns the name of the table at any spelling of a location, or "" if there is none.
-func (s *Server) tableAt(ctx context.Context, roots *store.Roots, location string) (string, error) {
-	if table, ok := s.node.State().TableAt(location); ok {
-		return table.Name, nil // so that a lock's renewals do not depend on storage
+// locationIsOf reports whether a location is that of a wanted table, or of its Hudi metadata
+// table, which a job cannot do without.
+func (s *Server) locationIsOf(ctx context.Context, roots *store.Roots, location string, wanted func(table string) bool) (bool, error) {
+	found := func(state *fsm.State, canonical string) bool {
+		return slices.ContainsFunc([]string{canonical, strings.TrimSuffix(canonical, metadataTableSuffix)}, func(place string) bool {
+			table, ok := state.TableAt(place)
+			return ok && wanted(table.Name)
+		})
+	}
+	if table, ok := s.node.State().TableAt(location); ok && wanted(table.Name) {
+		return true, nil // so that a lock's renewals do not depend on storage
 	}
 	resolved, err := roots.Resolve(location)
 	if err != nil {
-		return "", nil //nolint:nilerr // the reason would tell of files that the caller may not see
+		return false, nil //nolint:nilerr // the reason would tell of files that the caller may not see
 	}
-	if table, ok := s.node.State().TableAt(resolved.String()); ok {
-		return table.Name, nil
+	if found(s.node.State(), resolved.String()) {
+		return true, nil
 	}
 	state, err := s.node.ReadState(ctx, node.Linearizable, node.Cursor{}) // this replica may only be behind
-	if err != nil {
-		return "", err
-	}
-	if table, ok := state.TableAt(resolved.String()); ok {
-		return table.Name, nil
-	}
-	return "", nil
+	return err == nil && found(state, resolved.String()), err
 }
 
 // webHandler serves the routes, each to the callers that it is for.

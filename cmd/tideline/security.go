@@ -21,7 +21,7 @@ func addSecurityFlags(flags *pflag.FlagSet, listen *transport.Listen) {
 		flags.Var(newChoice(value, "N", strconv.Itoa(initial), parseLimit), name, usage)
 	}
 	limits, defaults := &listen.Security.Limits, guard.DefaultLimits
-	limit(&limits.RequestBytes, "client-request-bytes", defaults.RequestBytes, "the size of the largest request")
+	limit(&limits.RequestBytes, "client-request-bytes", defaults.RequestBytes, "the size of the largest gRPC request")
 	limit(&limits.OpenCalls, "client-open-calls", defaults.OpenCalls, "how many calls and watches one connection may have under way")
 	limit(&limits.CallsPerSecond, "client-calls-per-second", defaults.CallsPerSecond, "how many calls a second one connection may make")
 }

@@ -1285,15 +1285,16 @@ const file_tideline_v1_table_proto_rawDesc = "" +
 	"\vconsistency\x18\x01 \x01(\x0e2\x18.tideline.v1.ConsistencyR\vconsistency\x12.\n" +
 	"\bat_least\x18\x02 \x01(\v2\x13.tideline.v1.CursorR\aatLeast\"@\n" +
 	"\x12ListTablesResponse\x12*\n" +
-	"\x06tables\x18\x01 \x03(\v2\x12.tideline.v1.TableR\x06tables2\x9d\x05\n" +
+	"\x06tables\x18\x01 \x03(\v2\x12.tideline.v1.TableR\x06tables2\xaf\x05\n" +
 	"\fTableService\x12U\n" +
 	"\bAddTable\x12\x1c.tideline.v1.AddTableRequest\x1a\x1d.tideline.v1.AddTableResponse\"\n" +
 	"\x90\x84\x1c\x01\x9a\x84\x1c\x02\b\x030\x01\x12\\\n" +
 	"\vCreateTable\x12\x1f.tideline.v1.CreateTableRequest\x1a .tideline.v1.CreateTableResponse\"\n" +
 	"\x90\x84\x1c\x01\x9a\x84\x1c\x02\b\x03\x12b\n" +
-	"\vRemoveTable\x12\x1f.tideline.v1.RemoveTableRequest\x1a .tideline.v1.RemoveTableResponse\"\x10\x90\x84\x1c\x01\x9a\x84\x1c\b\b\x03\x12\x04name\x12a\n" +
-	"\x0eDiscoverTables\x12\".tideline.v1.DiscoverTablesRequest\x1a#.tideline.v1.DiscoverTablesResponse\"\x04\x90\x84\x1c\x010\x01\x12V\n" +
-	"\vSetSchedule\x12\x1f.tideline.v1.SetScheduleRequest\x1a .tideline.v1.SetScheduleResponse\"\x04\x90\x84\x1c\x01\x12U\n" +
+	"\vRemoveTable\x12\x1f.tideline.v1.RemoveTableRequest\x1a .tideline.v1.RemoveTableResponse\"\x10\x90\x84\x1c\x01\x9a\x84\x1c\b\b\x03\x12\x04name\x12g\n" +
+	"\x0eDiscoverTables\x12\".tideline.v1.DiscoverTablesRequest\x1a#.tideline.v1.DiscoverTablesResponse\"\n" +
+	"\x90\x84\x1c\x01\x9a\x84\x1c\x02\b\x030\x01\x12b\n" +
+	"\vSetSchedule\x12\x1f.tideline.v1.SetScheduleRequest\x1a .tideline.v1.SetScheduleResponse\"\x10\x90\x84\x1c\x01\x9a\x84\x1c\b\b\x03\x12\x04name\x12U\n" +
 	"\bGetTable\x12\x1c.tideline.v1.GetTableRequest\x1a\x1d.tideline.v1.GetTableResponse\"\f\x9a\x84\x1c\b\b\x01\x12\x04name\x12b\n" +
 	"\n" +
 	"ListTables\x12\x1e.tideline.v1.ListTablesRequest\x1a\x1f.tideline.v1.ListTablesResponse\"\x13\x9a\x84\x1c\x0f\b\x01\"\vtables.nameBD\n" +

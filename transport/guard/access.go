@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -53,12 +54,11 @@ func (g *Guard) checkTables(ctx context.Context, caller auth.Caller, r rule, req
 		return nil
 	}
 	if location != "" {
-		there, err := g.replica.TableAt(ctx, location)
-		if err != nil {
-			return err
+		if allowed, err := g.replica.LocationIsOf(ctx, location, caller.MayUse); !allowed {
+			return cmp.Or(err, caller.CheckTable(""))
 		}
-		if err := caller.CheckTable(there); err != nil || table == "" {
-			return err
+		if table == "" {
+			return nil
 		}
 	}
 	return caller.CheckTable(table)

@@ -35,9 +35,9 @@ type Replica struct {
 	Address string
 	// Loopback is set if only this machine can.
 	Loopback bool
-	// TableAt returns the name of the table at any spelling of a location, or "" if there is none.
-	TableAt func(ctx context.Context, location string) (string, error)
-	Log     *slog.Logger
+	// LocationIsOf reports whether any spelling of a location belongs to one of the wanted tables.
+	LocationIsOf func(ctx context.Context, location string, wanted func(table string) bool) (bool, error)
+	Log          *slog.Logger
 }
 
 // Guard is safe for concurrent use.

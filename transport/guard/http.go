@@ -21,10 +21,10 @@ const handshakeTimeout = 10 * time.Second
 type clientKey struct{}
 
 // WebServer returns the server of the HTTP port. Each route in routes must have passed through
-// [Guard.Route], or be a probe.
+// [Guard.Route], or be a probe. One that reads a body bounds it itself.
 func (g *Guard) WebServer(routes http.Handler) *http.Server {
 	return &http.Server{
-		Handler:           http.MaxBytesHandler(g.ownSiteOnly(routes), int64(g.config.Limits.RequestBytes)),
+		Handler:           g.ownSiteOnly(routes),
 		ReadHeaderTimeout: handshakeTimeout,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -51,7 +51,7 @@ func (g *Guard) Route(role auth.Role, checksTables bool, handler http.Handler) h
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		client := r.Context().Value(clientKey{}).(*client)
 		if err := client.enter(g.config.Limits); err != nil {
-			Refuse(w, err)
+			refuse(w, err)
 			return
 		}
 		defer client.leave()
@@ -63,15 +63,33 @@ func (g *Guard) Route(role auth.Role, checksTables bool, handler http.Handler) h
 			if r.Header.Get("Authorization") != "" || r.Header.Get("Sec-Fetch-Mode") == "" { // a browser always tries without first
 				g.logRefusal(r.Pattern, caller, client.address, err)
 			}
-			Refuse(w, err)
+			refuse(w, err)
 			return
 		}
-		ctx := context.WithValue(auth.With(r.Context(), caller), addressKey{}, client.address)
+		ctx, cancel := context.WithCancel(context.WithValue(auth.With(r.Context(), caller), addressKey{}, client.address))
+		defer cancel()
+		if !g.open() {
+			go g.cancelIfWithdrawn(ctx, cancel, client, tokenOf(r), chainOf(r))
+		}
 		if role == auth.Admin {
 			g.logAction(ctx, r.Pattern, r.URL.Path, "allowed")
 		}
 		handler.ServeHTTP(w, r.WithContext(ctx))
 	})
+}
+
+// cancelIfWithdrawn ends a long request, such as a watch, once its credentials mean something else.
+func (g *Guard) cancelIfWithdrawn(ctx context.Context, cancel func(), c *client, token string, chain []*x509.Certificate) {
+	for ticks := time.Tick(reloadInterval); ; {
+		select {
+		case <-ticks:
+			if now, _ := g.identify(c, token, chain); !now.Equal(auth.From(ctx)) {
+				cancel()
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // tokenOf looks where each kind of caller can put a token: a browser in Basic's password, a
@@ -90,8 +108,7 @@ func chainOf(r *http.Request) []*x509.Certificate {
 	return r.TLS.PeerCertificates
 }
 
-// Refuse answers a request with an error of package auth, or of the guard's own.
-func Refuse(w http.ResponseWriter, err error) {
+func refuse(w http.ResponseWriter, err error) {
 	code := http.StatusForbidden
 	switch _, busy := errors.AsType[*busyError](err); {
 	case busy:

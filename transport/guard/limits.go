@@ -8,7 +8,7 @@ import (
 
 // Limits hold for each connection of a client. Zero means the default.
 type Limits struct {
-	// RequestBytes bounds one request.
+	// RequestBytes bounds one gRPC request.
 	RequestBytes int
 	// OpenCalls bounds the calls under way, of which each watch is one.
 	OpenCalls int

@@ -17,9 +17,9 @@ func (g *Guard) ownSiteOnly(next http.Handler) http.Handler {
 		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
 		switch {
 		case g.open() && g.replica.Loopback && !g.ownHost(r.Host):
-			Refuse(w, errors.New("this replica asks for no credentials, and so answers only to localhost and its own address"))
+			refuse(w, errors.New("this replica asks for no credentials, and so answers only to localhost and its own address"))
 		case fromAnotherSite(r):
-			Refuse(w, errors.New("pages of other sites may not call this replica"))
+			refuse(w, errors.New("pages of other sites may not call this replica"))
 		default:
 			next.ServeHTTP(w, r)
 		}

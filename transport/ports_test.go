@@ -1,0 +1,102 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/tideline/tideline/cluster-tests/harness"
+	"github.com/tideline/tideline/node"
+	"github.com/tideline/tideline/transport/peer"
+)
+
+// applicant is a replica that belongs to no cluster.
+type applicant struct{ peer.Host }
+
+func (applicant) Presence() node.Presence { return node.Presence{} }
+
+// greet asks who is at the peer port, as any replica does first.
+func (g *guarded) greet(t *testing.T, config *tls.Config) (node.Presence, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	harness.Must(t, err)
+	network := peer.New(applicant{}, listener)
+	defer network.Close()
+	if network.TLS = config; config != nil {
+		config.ServerName = "localhost"
+	}
+	return network.Ask(context.Background(), g.address)
+}
+
+func TestOnlyAReplicasCertificateOpensThePeerPort(t *testing.T) {
+	t.Parallel()
+	g := startGuarded(t, true)
+	replica := g.secrets.ReplicaCertificate("b", "localhost")
+	harness.Eventually(t, "a replica is answered", func() error {
+		_, err := g.greet(t, g.secrets.TLS(replica))
+		return err
+	})
+	for who, config := range map[string]*tls.Config{
+		"no TLS":                      nil,
+		"no certificate":              g.secrets.TLS(""),
+		"an admin":                    g.secrets.TLS(filepath.Join(g.secrets.Dir, "admin")),
+		"a client named as a replica": g.secrets.TLS(g.secrets.Certificate("replica", "admin")),
+		"another cluster's replica":   g.secrets.TLS(harness.NewSecrets(t).ReplicaCertificate("b", "localhost")),
+	} {
+		if presence, err := g.greet(t, config); err == nil {
+			t.Errorf("%s was answered with %+v", who, presence)
+		}
+	}
+}
+
+// A replica must not call an impostor either, as it would send it the log.
+func TestAReplicaDoesNotTakeAClientsCertificateForAPeers(t *testing.T) {
+	t.Parallel()
+	g := startGuarded(t, true)
+	for folder, accepted := range map[string]bool{g.secrets.ReplicaCertificate("b", "elsewhere"): true, filepath.Join(g.secrets.Dir, "admin"): false} {
+		own, err := g.secrets.TLS(folder).GetClientCertificate(nil)
+		harness.Must(t, err)
+		listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{*own}})
+		harness.Must(t, err)
+		go func() {
+			if conn, err := listener.Accept(); err == nil {
+				_, _ = io.Copy(io.Discard, conn)
+				_ = conn.Close()
+			}
+		}()
+		conn, err := tls.Dial("tcp", listener.Addr().String(), g.network.TLS)
+		if err == nil {
+			_ = conn.Close()
+		}
+		if _ = listener.Close(); (err == nil) != accepted {
+			t.Errorf("calling the holder of %s: got %v, want accepted = %v", filepath.Base(folder), err, accepted)
+		}
+	}
+}
+
+// Without TLS a browser speaks only HTTP/1.1, but a page chooses the method, the path and the body.
+func TestAPageGetsNothingFromTheGRPCOrPeerPort(t *testing.T) {
+	t.Parallel()
+	g := startGuarded(t, false)
+	// Read as a length and a protobuf, this GET is a well-formed handshake.
+	posing := "GET /x" + string(bytes.Repeat([]byte("xx"), 33))
+	for offset := range 2 {
+		address, _ := peer.PortAfter(g.address, offset)
+		for _, line := range []string{posing, "POST /tideline.v1.ClusterService/Ping", "OPTIONS /", "PRI /"} {
+			conn, err := net.Dial("tcp", address)
+			harness.Must(t, err)
+			harness.Must(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
+			fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/grpc\r\nContent-Length: 5\r\n\r\n\x00\x00\x00\x00\x00", line, address)
+			answer, err := io.ReadAll(conn)
+			if _ = conn.Close(); os.IsTimeout(err) || bytes.Contains(answer, []byte("HTTP/")) || bytes.Contains(answer, []byte(g.node.Self().ID)) {
+				t.Errorf("%s to port +%d: got %q, %v, want the connection closed", line, offset, answer, err)
+			}
+		}
+	}
+}
