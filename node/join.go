@@ -97,7 +97,7 @@ func (n *Node) consider(answers map[string]Presence) error {
 	founders := map[string]int{} // by their cluster
 	for address, answer := range answers {
 		if answer.Member.ID == n.self.ID && slices.Contains(n.config.Peers, address) {
-			return fmt.Errorf("%s answers as this very replica: list it in --peers as %s, and never copy a data folder", address, n.self.Address)
+			return fmt.Errorf("%s answers as this very replica: give that as --advertise, or list it in --peers as %s, and never copy a data folder", address, n.self.Address)
 		}
 		if answer.Refusal != "" {
 			return fmt.Errorf("the cluster's leader refused this replica: %s", answer.Refusal)
