@@ -16,19 +16,16 @@ import (
 
 func TestLeaderFailsAtEveryStep(t *testing.T) {
 	t.Parallel()
-	failAtEveryStep(t, map[string]func(testing.TB) *servers.Server{
-		"local": func(testing.TB) *servers.Server { return nil },
-		"S3":    func(t testing.TB) *servers.Server { return servers.FakeS3(t).Server },
-	})
+	failAtEveryStep(t, map[string]*servers.Server{"local": nil, "S3": servers.FakeS3(t).Server})
 }
 
 // failAtEveryStep runs its clusters side by side whatever -parallel says, as they mostly wait for elections.
-func failAtEveryStep(t *testing.T, stores map[string]func(testing.TB) *servers.Server) {
+func failAtEveryStep(t *testing.T, stores map[string]*servers.Server) {
 	var running sync.WaitGroup
 	for name, server := range stores {
 		for _, effect := range []crashpoint.Effect{crashpoint.Kill, crashpoint.Freeze} {
 			running.Go(func() {
-				t.Run(name+"/"+string(effect), func(t *testing.T) { tellEveryStory(startLake(t, 3, server(t)), effect) })
+				t.Run(name+"/"+string(effect), func(t *testing.T) { tellEveryStory(startLake(t, 3, server), effect) })
 			})
 		}
 	}
@@ -36,6 +33,7 @@ func failAtEveryStep(t *testing.T, stores map[string]func(testing.TB) *servers.S
 }
 
 func tellEveryStory(l *lake, effect crashpoint.Effect) {
+	l.root = l.root.Join(string(effect)) // the store is shared
 	for _, story := range []struct {
 		points []crashpoint.Point
 		tell   func(*fault)
@@ -46,10 +44,11 @@ func tellEveryStory(l *lake, effect crashpoint.Effect) {
 		{crashpoint.Rollback(), abortThroughFault},
 	} {
 		for _, point := range story.points {
+			l.t.Log("catching the leader at", point)
 			f := &fault{table: l.newTable(), point: point, effect: effect}
 			story.tell(f)
 			if f.heal(); l.t.Failed() {
-				l.t.Fatalf("the leader was caught at %s", point)
+				return
 			}
 		}
 	}

@@ -9,8 +9,5 @@ import (
 )
 
 func TestInteropLeaderFailsAtEveryStep(t *testing.T) {
-	failAtEveryStep(t, map[string]func(testing.TB) *servers.Server{
-		"SeaweedFS": servers.SeaweedFS,
-		"HDFS":      func(t testing.TB) *servers.Server { return servers.MiniHDFS(t).Server },
-	})
+	failAtEveryStep(t, map[string]*servers.Server{"SeaweedFS": servers.SeaweedFS(t), "HDFS": servers.MiniHDFS(t).Server})
 }
