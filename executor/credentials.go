@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -93,25 +95,32 @@ func (t tlsFromDir) ClientHandshake(ctx context.Context, authority string, conn 
 func (t tlsFromDir) Clone() credentials.TransportCredentials { return t }
 
 func readTLS(dir string) (*tls.Config, error) {
-	authorityFile, certificateFile, keyFile := filepath.Join(dir, "ca.crt"), filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")
-	authorities, err := os.ReadFile(authorityFile)
+	authorities, err := readText(filepath.Join(dir, "ca.crt"))
 	if err != nil {
 		return nil, fmt.Errorf("the TLS folder must hold the cluster's ca.crt: %w", err)
 	}
 	config := &tls.Config{RootCAs: x509.NewCertPool()}
 	if !config.RootCAs.AppendCertsFromPEM(authorities) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", authorityFile)
+		return nil, fmt.Errorf("%s holds no PEM certificate", filepath.Join(dir, "ca.crt"))
 	}
-	if _, err := os.Stat(certificateFile); errors.Is(err, fs.ErrNotExist) {
+	certificate, certificateErr := readText(filepath.Join(dir, "tls.crt"))
+	if errors.Is(certificateErr, fs.ErrNotExist) {
 		return config, nil
 	}
-	own, err := tls.LoadX509KeyPair(certificateFile, keyFile)
-	if err != nil {
+	key, keyErr := readText(filepath.Join(dir, "tls.key"))
+	own, err := tls.X509KeyPair(certificate, key)
+	if err := cmp.Or(certificateErr, keyErr, err); err != nil {
 		return nil, fmt.Errorf("cannot use the client certificate in %s: %w", dir, err)
 	}
 	// Sent whoever signed it, so that a replica can say what is wrong with it.
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &own, nil }
 	return config, nil
+}
+
+// readText drops the byte order mark that some editors add.
+func readText(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	return bytes.TrimPrefix(text, []byte("\uFEFF")), err
 }
 
 // advice says what to check when no connection could be made. gRPC gives the cause only as text.

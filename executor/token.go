@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -60,7 +59,7 @@ func (t *token) checkRecipient(uri string) error {
 
 func (t *token) read() error {
 	t.readAt = time.Now()
-	text, err := os.ReadFile(t.file)
+	text, err := readText(t.file)
 	if err != nil {
 		// Without the file's name, which may be a token that was given in the wrong place.
 		return fmt.Errorf("cannot read the token file: %w", errors.Unwrap(err))
@@ -69,7 +68,7 @@ func (t *token) read() error {
 }
 
 func (t *token) set(text string) error {
-	text = strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF"))
+	text = strings.TrimSpace(text)
 	if !tokenForm.MatchString(text) {
 		return errors.New("a token is one word of ASCII, as `tideline token` prints it, and is not the replicas' file of hashes")
 	}

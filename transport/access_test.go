@@ -96,7 +96,9 @@ func accessOf(method protoreflect.MethodDescriptor) *api.Access {
 
 func publicMethods() map[string]protoreflect.MethodDescriptor {
 	methods := api.Methods()
-	maps.DeleteFunc(methods, func(_ string, method protoreflect.MethodDescriptor) bool { return method.Parent().Name() == "PeerService" })
+	maps.DeleteFunc(methods, func(_ string, method protoreflect.MethodDescriptor) bool {
+		return method.Parent().Name() == "PeerService"
+	})
 	return methods
 }
 
@@ -229,7 +231,9 @@ func TestEveryRouteButTheProbesRefusesStrangersAndLowerRoles(t *testing.T) {
 	certified := g.secrets.HTTPClient(g.secrets.Certificate("holder", "admin"))
 	foreign := g.secrets.HTTPClient(harness.NewSecrets(t).Certificate("admin", "admin"))
 	for _, route := range g.routes() {
-		call := func(client *http.Client, pairs ...string) int { return g.request(t, "https", client, route.pattern, pairs...) }
+		call := func(client *http.Client, pairs ...string) int {
+			return g.request(t, "https", client, route.pattern, pairs...)
+		}
 		if route.pattern == "GET /livez" || route.pattern == "GET /readyz" {
 			if got := call(bare); got != http.StatusOK {
 				t.Errorf("%s with no credentials: got %d, want 200", route.pattern, got)

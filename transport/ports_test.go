@@ -14,6 +14,7 @@ import (
 
 	"github.com/tideline/tideline/cluster-tests/harness"
 	"github.com/tideline/tideline/node"
+	"github.com/tideline/tideline/transport/guard"
 	"github.com/tideline/tideline/transport/peer"
 )
 
@@ -96,6 +97,21 @@ func TestAPageGetsNothingFromTheGRPCOrPeerPort(t *testing.T) {
 			answer, err := io.ReadAll(conn)
 			if _ = conn.Close(); os.IsTimeout(err) || bytes.Contains(answer, []byte("HTTP/")) || bytes.Contains(answer, []byte(g.node.Self().ID)) {
 				t.Errorf("%s to port +%d: got %q, %v, want the connection closed", line, offset, answer, err)
+			}
+		}
+	}
+}
+
+func TestAnAddressBeyondLoopbackNeedsTLSOrInsecure(t *testing.T) {
+	for _, ip := range []net.IP{nil, net.IPv4zero, net.IPv6unspecified, net.IPv4(192, 0, 2, 1)} {
+		for listen, allowed := range map[Listen]bool{
+			{}: false,
+			{Security: guard.Config{TokensFile: "tokens"}}: false,
+			{Security: guard.Config{TLSDir: "tls"}}:        true,
+			{Insecure: true}:                               true,
+		} {
+			if err := listen.checkExposure(ip); (err == nil) != allowed {
+				t.Errorf("%+v on %v: got %v, want allowed = %v", listen, ip, err, allowed)
 			}
 		}
 	}

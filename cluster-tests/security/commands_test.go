@@ -27,6 +27,9 @@ func TestSecuringAClusterFromTheCommandLine(t *testing.T) {
 	serve("--tls-dir", "tls").Fails(1, "a replica's folder", "tls.crt")
 	serve("--tls-dir", "tls/a", "--tokens-file", "ingest.token").Fails(1, "line 1", "tideline token")
 	serve("--client-open-calls", "0").Fails(2, "above zero")
+	for _, file := range []string{"tls/a/ca.crt", "tls/admin/ca.crt", "tls/admin/tls.key", "ingest.token"} {
+		write(t, "\uFEFF"+strings.ReplaceAll(read(t, home, file), "\n", "\r\n"), home, file) // as Notepad saves it
+	}
 	serve("--tls-dir", "tls/a/", "--tokens-file", "tokens").Start()
 
 	tideline("table", "add", "trips", trips.Location.String(), "--tls-dir", "tls/admin").Succeeds()
@@ -51,7 +54,9 @@ func TestSecuringAClusterFromTheCommandLine(t *testing.T) {
 func TestCertsKeepsKeysPrivateAndNeverReplacesAnAuthority(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "tls")
-	certs := func(flags ...string) *harness.Command { return harness.NewCommand(t, append([]string{"certs", dir}, flags...)...) }
+	certs := func(flags ...string) *harness.Command {
+		return harness.NewCommand(t, append([]string{"certs", dir}, flags...)...)
+	}
 
 	certs().Fails(2, "--replica")
 	certs("--replica", "a").Fails(2, "NAME=HOST")

@@ -88,7 +88,9 @@ func TestTheAuthorityIsReplacedUnderARunningCluster(t *testing.T) {
 		next.ReplicaCertificate(r.Name, r.Address)
 	}
 	for step, change := range []func(name string){
-		func(name string) { write(t, read(t, old.Dir, "ca.crt")+read(t, next.Dir, "ca.crt"), old.Dir, name, "ca.crt") },
+		func(name string) {
+			write(t, read(t, old.Dir, "ca.crt")+read(t, next.Dir, "ca.crt"), old.Dir, name, "ca.crt")
+		},
 		func(name string) {
 			certificate, key := read(t, next.Dir, name, "tls.crt"), read(t, next.Dir, name, "tls.key")
 			write(t, certificate, old.Dir, name, "tls.crt")

@@ -51,8 +51,9 @@ func (g *Guard) read() reading {
 		return r
 	}
 	for _, name := range []string{certs.AuthorityFile, certs.CertificateFile, certs.KeyFile, certs.RevokedFile} {
-		var err error
-		if r.tls[name], err = os.ReadFile(filepath.Join(g.config.TLSDir, name)); name != certs.RevokedFile || !errors.Is(err, fs.ErrNotExist) {
+		text, err := os.ReadFile(filepath.Join(g.config.TLSDir, name))
+		r.tls[name] = bytes.TrimPrefix(text, []byte("\uFEFF"))
+		if name != certs.RevokedFile || !errors.Is(err, fs.ErrNotExist) {
 			r.tlsErr = cmp.Or(r.tlsErr, err)
 		}
 	}
