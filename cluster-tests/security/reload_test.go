@@ -35,7 +35,8 @@ func TestWithdrawnCredentialsEndOpenWatches(t *testing.T) {
 	token := c.Token("job", "reader")
 	write(t, token+"\r\n", mine, "token")
 	withdrawn := harness.Follow(t, clientWith(c, executor.Credentials{Token: token}), trips)
-	replaced := harness.Follow(t, clientWith(c, executor.Credentials{TokenFile: filepath.Join(mine, "token")}), trips)
+	job := clientWith(c, executor.Credentials{TokenFile: filepath.Join(mine, "token")})
+	replaced := harness.Follow(t, job, trips)
 	laptop := clientWith(c, executor.Credentials{TLSDir: certificate})
 	harness.Must(t, second(laptop.Status(t.Context())))
 	web, _ := peer.PortAfter(c.Replicas[0].Address, 2)
@@ -56,7 +57,10 @@ func TestWithdrawnCredentialsEndOpenWatches(t *testing.T) {
 	}
 
 	write(t, before, c.Secrets.TokensFile)
-	write(t, c.Token("job", "reader"), mine, "token")
+	write(t, c.Token("job", "writer"), mine, "token")
+	harness.Eventually(t, "the job uses its new token", func() error {
+		return second(job.Lock(t.Context(), executor.LockTarget{Table: "trips"}, executor.LockOptions{}))
+	})
 	revoked := read(t, certificate, "tls.crt")
 	write(t, revoked, c.Secrets.Dir, "a", "revoked.crt")
 	old := c.Secrets.HTTPClient(certificate)
