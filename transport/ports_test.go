@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/tideline/tideline/cluster-tests/harness"
 	"github.com/tideline/tideline/node"
+	"github.com/tideline/tideline/transport/certs"
 	"github.com/tideline/tideline/transport/guard"
 	"github.com/tideline/tideline/transport/peer"
 )
@@ -100,6 +103,23 @@ func TestAPageGetsNothingFromTheGRPCOrPeerPort(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheMetricsFollowARenewedCertificate(t *testing.T) {
+	t.Parallel()
+	g := startGuarded(t, true)
+	holder, _ := certs.ParseReplica("a=localhost")
+	issued, err := certs.Issue(certs.Order{Dir: g.secrets.Dir, Holders: []certs.Holder{holder}, Lifetime: time.Hour, Renew: true})
+	harness.Must(t, err)
+	want := fmt.Sprintf("\ntideline_certificate_expiry_timestamp_seconds %g\n", float64(issued[0].Expires.Unix()))
+	harness.Eventually(t, "the metrics have the new expiry", func() error {
+		scrape := httptest.NewRecorder()
+		g.metrics.Handler().ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+		if !bytes.Contains(scrape.Body.Bytes(), []byte(want)) {
+			return fmt.Errorf("they lack %q", want)
+		}
+		return nil
+	})
 }
 
 func TestAnAddressBeyondLoopbackNeedsTLSOrInsecure(t *testing.T) {

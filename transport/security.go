@@ -45,6 +45,7 @@ func (s *Server) secure(security guard.Config, config node.Config, ports ports) 
 	})
 	if err == nil {
 		s.network.TLS, s.network.Refused = s.guard.PeerTLS(), s.guard.PeerRefused
+		s.metrics.ObserveCertificate(s.guard.Expiry)
 	}
 	return err
 }
