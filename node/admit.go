@@ -49,29 +49,34 @@ func (m *membership) vet(applicant fsm.Member) error {
 }
 
 // admit seats a new replica as a reader. It takes the place of a member that had its address, or
-// of a dead one that had its name. Neither answers, so the quorum does not miss them.
+// of a dead one that had its name.
 func (m *membership) admit(applicant fsm.Member) error {
 	n := m.leader.node
 	if _, seated := n.peerWithID(applicant.ID); seated || n.State().Expelled(applicant.ID) {
 		return nil
 	}
-	var replaced []Peer
+	var replaced []string // by ID
 	for _, server := range n.servers() {
 		peer := PeerAt(server.Address)
 		recorded, _ := n.State().Member(peer.ID)
 		switch {
 		case peer.ID == n.self.ID:
 		case peer.Address == applicant.Address, recorded.Name == applicant.Name && m.healthOf(peer) == placement.Dead:
-			replaced = append(replaced, peer)
+			replaced = append(replaced, peer.ID)
 		case recorded.Name == applicant.Name:
 			return fmt.Errorf("the replica at %s must wait until its namesake at %s counts as dead", applicant.Address, peer.Address)
 		}
 	}
+	// One that is only far behind counts as dead, and may yet be part of the quorum.
+	if len(replaced) > 0 && !placement.CanSpare(m.observe(), replaced...) {
+		return fmt.Errorf("the replica at %s must wait until the quorum can spare the member that it replaces", applicant.Address)
+	}
 	if err := m.verify(applicant); err != nil {
 		return err
 	}
-	for _, peer := range replaced {
-		if err := m.reconfigure("removed a member whose address or name now has a new data folder", peer, n.raft.RemoveServer(raft.ServerID(peer.ID), 0, 0)); err != nil {
+	for _, id := range replaced {
+		peer, _ := n.peerWithID(id)
+		if err := m.reconfigure("removed a member whose address or name now has a new data folder", peer, n.raft.RemoveServer(raft.ServerID(id), 0, 0)); err != nil {
 			return err
 		}
 	}

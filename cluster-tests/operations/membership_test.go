@@ -96,6 +96,8 @@ func TestARemovedMemberStopsAndStaysOut(t *testing.T) {
 		t.Errorf("got the members %v, want all but %s", listed.Members, removed.Name)
 	}
 
+	wantWords(t, c.Command("status").Succeeds(), "It has 2 voters, and will have 3")
+
 	removed.Wipe()
 	removed.Start()
 	waitForVoters(t, c, "a b c")

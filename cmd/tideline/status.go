@@ -68,10 +68,17 @@ and it has caught up. With no quorum, it shows what the replicas still know, and
 
 func (p printer) printStatus(status executor.Status) error {
 	rows := [][]string{{"NAME", "ADDRESS", "ZONE", "ROLE", "HEALTHY", "APPLIED"}}
+	voters := 0
 	for _, m := range status.Members {
+		if m.Role != executor.Reader {
+			voters++
+		}
 		rows = append(rows, []string{m.Name, m.Address, m.Zone, string(m.Role), yesNo(m.Healthy), strconv.FormatUint(m.AppliedIndex, 10)})
 	}
 	err := errors.Join(p.table(rows...), p.line(""), p.line("The cluster %s.", status.Tolerance.Words))
+	if len(status.Members) > 1 && voters < status.Placement.Voters {
+		err = errors.Join(err, p.line("It has %s, and will have %d once that many replicas are healthy.", count(voters, "voter"), status.Placement.Voters))
+	}
 	leader, _ := status.Member(status.Leader) // it lists itself
 	if zone := status.Placement.LeaderZone; zone != "" && zone != leader.Zone {
 		err = errors.Join(err, p.line("The leader belongs in the zone %s, and goes there once a member there is healthy.", zone))

@@ -109,8 +109,7 @@ func unseat(members, seated []Member) (Step, bool) {
 	})
 	_, unsure := first(seated, func(m Member) bool { return m.Health == Down })
 	for _, m := range surplus {
-		rest := slices.DeleteFunc(slices.Clone(members), func(other Member) bool { return other == m })
-		if margin(rest) < 0 || (m.up() && unsure && !m.Expelled) {
+		if !CanSpare(members, m.ID) || (m.up() && unsure && !m.Expelled) {
 			continue
 		}
 		if !m.Leader {
@@ -144,6 +143,11 @@ func (s Step) apply(members []Member) (after []Member) {
 		after = append(after, m)
 	}
 	return after
+}
+
+// CanSpare reports whether a quorum would be up if those members were not in the cluster.
+func CanSpare(members []Member, ids ...string) bool {
+	return margin(slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return slices.Contains(ids, m.ID) })) >= 0
 }
 
 // margin is how many more voters can go down with a quorum left. It is negative if there is none.
