@@ -43,7 +43,7 @@ func New(t testing.TB) *Network {
 	}
 	n := &Network{t: t, router: "tideline-" + rand.Text()[:8], hostsFile: filepath.Join(t.TempDir(), "hosts"), names: map[string]*Host{}}
 	n.addNamespace(n.router)
-	n.run("", "ip", "netns", "exec", n.router, "sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward")
+	n.runIP("", "netns", "exec", n.router, "sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward")
 	n.nft(`table ip net {
 		chain faults { type filter hook forward priority 0; }
 		chain meters { type filter hook forward priority 1; }
@@ -91,24 +91,24 @@ func (n *Network) writeNames() {
 
 func (n *Network) addNamespace(name string) {
 	n.t.Helper()
-	n.run("", "ip", "netns", "add", name)
-	n.t.Cleanup(func() { n.run("", "ip", "netns", "delete", name) })
+	n.runIP("", "netns", "add", name)
+	n.t.Cleanup(func() { n.runIP("", "netns", "delete", name) })
 }
 
 func (n *Network) ip(namespace string, commands ...string) {
 	n.t.Helper()
-	n.run(strings.Join(commands, "\n"), "ip", "-netns", namespace, "-batch", "-")
+	n.runIP(strings.Join(commands, "\n"), "-netns", namespace, "-batch", "-")
 }
 
 // nft applies its commands all at once.
 func (n *Network) nft(commands ...string) string {
 	n.t.Helper()
-	return n.run(strings.Join(commands, "\n"), "ip", "netns", "exec", n.router, "nft", "--file", "-")
+	return n.runIP(strings.Join(commands, "\n"), "netns", "exec", n.router, "nft", "--file", "-")
 }
 
-func (n *Network) run(input, program string, args ...string) string {
+func (n *Network) runIP(input string, args ...string) string {
 	n.t.Helper()
-	command := exec.Command(program, args...)
+	command := exec.Command("ip", args...)
 	command.Stdin = strings.NewReader(input + "\n")
 	output, err := command.CombinedOutput()
 	if err != nil {

@@ -38,18 +38,18 @@ func restore(t *testing.T, old *harness.Cluster, file string, size int, flags ..
 	return c
 }
 
-func takeToken(t *testing.T, c *harness.Cluster, table string) uint64 {
+func takeToken(t *testing.T, c *harness.Cluster) uint64 {
 	t.Helper()
-	lock, err := c.Client().Lock(harness.Context(t), executor.LockTarget{Table: table}, executor.LockOptions{})
+	lock, err := c.Client().Lock(harness.Context(t), executor.LockTarget{Table: "trips"}, executor.LockOptions{})
 	harness.Must(t, err)
 	harness.Must(t, lock.Unlock(t.Context()))
 	return lock.Token
 }
 
-// prepare leaves a transaction that needs only its commit, which also sets its writer's checkpoint.
-func prepare(t *testing.T, client *executor.Client, table, name string) executor.TransactionStatus {
+// prepare leaves a transaction on orders that needs only its commit, which also sets its writer's checkpoint.
+func prepare(t *testing.T, client *executor.Client, name string) executor.TransactionStatus {
 	t.Helper()
-	status, err := client.Write(t.Context(), table, executor.Begin{RequestID: name, Writer: name, Prepare: true, Checkpoint: &executor.Checkpoint{Next: []byte(name)}}, stage)
+	status, err := client.Write(t.Context(), "orders", executor.Begin{RequestID: name, Writer: name, Prepare: true, Checkpoint: &executor.Checkpoint{Next: []byte(name)}}, stage)
 	harness.Must(t, err)
 	return status
 }
@@ -75,7 +75,7 @@ func TestABackupUnderLoadRestoresAndSettlesAgainstTheMetastore(t *testing.T) {
 	old.Command("table", "set", "mirrored", "--poll", "1s").Succeeds()
 	createWritable(t, old, "orders")
 	client, ctx := old.Client(), t.Context()
-	committed, pending, aborted := prepare(t, client, "orders", "committed"), prepare(t, client, "orders", "pending"), prepare(t, client, "orders", "aborted")
+	committed, pending, aborted := prepare(t, client, "committed"), prepare(t, client, "pending"), prepare(t, client, "aborted")
 	file := backUp(t, old)
 
 	_, err := client.Commit(ctx, "orders", committed.Time, nil)
@@ -98,7 +98,7 @@ func TestABackupUnderLoadRestoresAndSettlesAgainstTheMetastore(t *testing.T) {
 	if status, err := settled(t, client, committed); err != nil || status.Phase != executor.Committed || dataFiles(old, committed) != 1 {
 		t.Errorf("one that committed after the backup is %+v, %v", status, err)
 	}
-	if again := prepare(t, client, "orders", "committed"); again.Time != committed.Time {
+	if again := prepare(t, client, "committed"); again.Time != committed.Time {
 		t.Errorf("its request ID began %s anew", again.Time)
 	}
 	if status, err := settled(t, client, pending); err != nil || status.Phase != executor.Aborted || status.Rollback.Time == "" {
@@ -136,7 +136,7 @@ func TestARestoreSettlesACommitThatDiedHalfWay(t *testing.T) {
 		traps := crashpoint.Traps(t.TempDir())
 		old := harness.Start(t, 1, harness.Env(crashpoint.Variable+"="+string(traps)))
 		createWritable(t, old, "orders")
-		saved := prepare(t, old.Client(), "orders", "job")
+		saved := prepare(t, old.Client(), "job")
 		file := backUp(t, old)
 		harness.Must(t, traps.Set(point, crashpoint.Kill))
 		old.Command("commit", "orders", saved.Time).Start()
@@ -164,11 +164,11 @@ func TestTokensRiseThroughRestoresAndLocksWaitForOldLeases(t *testing.T) {
 	harness.Must(t, err)
 	file := backUp(t, c)
 	for range 2 {
-		takeToken(t, c, "trips")
-		last := takeToken(t, c, "trips")
+		takeToken(t, c)
+		last := takeToken(t, c)
 		c.Replicas[0].Kill()
 		c = restore(t, old, file, 1, "--longest-lease", "0s")
-		if token := takeToken(t, c, "trips"); token <= last || token >= 1<<53 {
+		if token := takeToken(t, c); token <= last || token >= 1<<53 {
 			t.Errorf("got the token %d after %d, want a higher one that JSON can hold", token, last)
 		}
 	}
@@ -231,8 +231,8 @@ func TestRecoverSaysWhatMayBeLostAndClientsNoticeTheEpoch(t *testing.T) {
 	c := harness.Start(t, 3, harness.Flags("--snapshot-entries", "8"))
 	trips := c.CreateTable("trips")
 	createWritable(t, c, "orders")
-	open := prepare(t, c.Client(), "orders", "job")
-	view, last := harness.Follow(t, c.Client(), trips), takeToken(t, c, "trips")
+	open := prepare(t, c.Client(), "job")
+	view, last := harness.Follow(t, c.Client(), trips), takeToken(t, c)
 	epoch, survivor, lost := view.CatchUp().Epoch, c.Replica("b"), c.Replica("a")
 	_, err := survivor.Read("orders", api.Consistency_CONSISTENCY_LINEARIZABLE)
 	harness.Must(t, err)
@@ -267,7 +267,7 @@ func TestRecoverSaysWhatMayBeLostAndClientsNoticeTheEpoch(t *testing.T) {
 	if status, err := settled(t, c.Client(), open); err != nil || status.Phase != executor.Aborted {
 		t.Errorf("the prepared transaction is %+v, %v", status, err)
 	}
-	if token := takeToken(t, c, "trips"); token <= last {
+	if token := takeToken(t, c); token <= last {
 		t.Errorf("got the token %d after %d", token, last)
 	}
 	lost.Kill()
