@@ -31,7 +31,7 @@ func openPage(t *testing.T, url string) page {
 		t.Fatalf("%v: run .ci/install-browser, or name your browser in TIDELINE_CHROMIUM", err)
 	}
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(browser), chromedp.DisableGPU, chromedp.WSURLReadTimeout(harness.Patience),
+		chromedp.ExecPath(browser), chromedp.DisableGPU, chromedp.IgnoreCertErrors, chromedp.WSURLReadTimeout(harness.Patience),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true),
@@ -111,6 +111,7 @@ func (p page) clickBar(action string) {
 	harness.Eventually(p.t, "the chart has a bar for a "+action, func() error {
 		at = evaluate[[]float64](p, fmt.Sprintf(`(() => {
 			const canvas = document.querySelector("canvas"), box = canvas.getBoundingClientRect();
+			if (!canvas.width || !box.width) return [];
 			const colour = parseInt(getComputedStyle(canvas).getPropertyValue("--%s").slice(1), 16);
 			const pixels = new DataView(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer);
 			for (let x = canvas.width - 1; x > 168; x--)

@@ -73,6 +73,7 @@ func TestInteropDashboardShowsZonesAndTheWorstTablesFirst(t *testing.T) {
 	p := openPage(t, urlOf(t, followers[0], "/"))
 
 	p.expect("#verdict", "3 replicas healthy")
+	p.expect("#tolerance", "can lose any one zone")
 	p.expect(".zone", "zone-a", "zone-b", "zone-c")
 	p.expect(".zone:has(.leader)", "zone-"+leader.Name, leader.Address, "no lag")
 	p.expect(".fleet tbody", "payments", "stuck", "3h 2", "riders", "failing", "clicks", "unarchived", "drivers", "in sync")
@@ -108,6 +109,10 @@ func TestInteropDashboardDrawsALiveTimeline(t *testing.T) {
 	p.clickBar("commit")
 	p.expect(".details", "commit", "completed", "UPSERT", "15.0 MiB", "71,123", "city=Lagos, city=Osaka")
 	p.shoot("timeline")
+	for _, action := range []string{"compaction", "clustering", "deltacommit", "compaction"} {
+		p.click(".next-pending")
+		p.expect(".details h2", action)
+	}
 
 	p.do(chromedp.Navigate(urlOf(t, replica, "/#/tables/live")))
 	p.expect("main", "no instants yet")
@@ -196,6 +201,19 @@ func TestInteropDashboardShowsOtherPeoplesTextAsText(t *testing.T) {
 	p.shoot("text")
 }
 
+func TestInteropDashboardWorksWithAToken(t *testing.T) {
+	c := harness.Start(t, 1, harness.Secured())
+	c.CreateTable("payroll")
+	trips := c.CreateTable("trips")
+	p := openPage(t, secureURLOf(t, c.Replicas[0], c.Token("analyst", "reader:trips"), "/"))
+
+	p.expect("#verdict", "1 replica healthy")
+	p.expect(".fleet tbody tr:only-child", "trips")
+	p.click(".fleet tbody a")
+	p.expect(".link", "live")
+	p.expect(".instants tbody", trips.Commit().Time, "completed")
+}
+
 // The page stays quick because it stays small. The times are only logged: the machine may be busy.
 func TestInteropDashboardStaysSmallWithALargeFleet(t *testing.T) {
 	const tables, instants, mostElements = 5000, 50_000, 1000
@@ -237,6 +255,7 @@ func TestInteropDashboardStaysSmallWithALargeFleet(t *testing.T) {
 		p.expect(".details", "commit", "40s")
 	})
 	p.shoot("long")
+	t.Logf("the replica takes %.0f MiB", scrape(t, c.Replicas[0])["process_resident_memory_bytes"]/(1<<20))
 	step("following a change", func() {
 		long.Commit()
 		_, err := c.Client().Table(t.Context(), "long", executor.Fresh)

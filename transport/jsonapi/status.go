@@ -8,22 +8,29 @@ import (
 	"github.com/tideline/tideline/transport/api"
 )
 
-const statusDoc = "The leader's view of the members, as `tideline status` prints it, with `replica` (who answered) and `now` " +
-	"(its clock). If no leader answers, `quorum` is false, `error` says why, and `members` is what this replica " +
+const statusDoc = "The leader's view of the members, with `tolerance` (what the cluster can lose, in words), `replica` " +
+	"(who answered) and `now` (its clock). If no leader answers, `quorum` is false, `error` says why, and `members` is what this replica " +
 	"last knew, of whose health it knows only its own."
 
 // leaderTimeout keeps the answer prompt when it matters most: while the leader hangs.
 const leaderTimeout = 3 * time.Second
 
 type statusJSON struct {
-	Replica string       `json:"replica"`
-	Now     time.Time    `json:"now"`
-	Quorum  bool         `json:"quorum"`
-	Error   string       `json:"error,omitempty"`
-	Leader  string       `json:"leader"`
-	Term    uint64       `json:"term"`
-	Epoch   string       `json:"epoch"`
-	Members []memberJSON `json:"members"`
+	Replica   string         `json:"replica"`
+	Now       time.Time      `json:"now"`
+	Quorum    bool           `json:"quorum"`
+	Error     string         `json:"error,omitempty"`
+	Leader    string         `json:"leader"`
+	Term      uint64         `json:"term"`
+	Epoch     string         `json:"epoch"`
+	Members   []memberJSON   `json:"members"`
+	Tolerance *toleranceJSON `json:"tolerance,omitempty"`
+}
+
+type toleranceJSON struct {
+	Replicas uint32 `json:"replicas"`
+	Zone     bool   `json:"zone"`
+	Words    string `json:"words"`
 }
 
 type memberJSON struct {
@@ -54,6 +61,9 @@ func (s *server) status(r *http.Request) (any, error) {
 	}
 	reply.Leader, reply.Term, reply.Epoch = status.GetLeader(), status.GetTerm(), status.GetEpoch()
 	reply.Members = convert(status.GetMembers(), toMemberJSON)
+	if t := status.GetTolerance(); t != nil {
+		reply.Tolerance = &toleranceJSON{Replicas: t.GetReplicas(), Zone: t.GetZone(), Words: t.GetWords()}
+	}
 	return reply, nil
 }
 

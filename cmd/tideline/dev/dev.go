@@ -86,6 +86,8 @@ func (c *cluster) demonstrate(ctx context.Context) error {
 		return err
 	}
 	c.Say("Three replicas are running at %s, with their data and logs in %s", strings.Join(c.addresses(), ", "), c.folder)
+	web, _ := peer.PortAfter(c.Address, 2) // the replica listens there
+	c.Say("The dashboard is at http://%s/", web)
 
 	tables, err := c.addTables(ctx, client)
 	if err != nil {

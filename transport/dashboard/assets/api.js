@@ -16,6 +16,7 @@
  * @property {string} [error]
  * @property {number} term
  * @property {Member[]} members
+ * @property {{words: string}} [tolerance]
  *
  * @typedef {"stuck" | "failing" | "stale" | "unarchived"} Trouble
  *

@@ -5,7 +5,7 @@ import { fill, h, onPress } from "./dom.js";
 import { DAY, duration, HOUR, MINUTE, SECOND } from "./format.js";
 import { layOut } from "./lanes.js";
 import { BAR_HEIGHT, GUTTER, MARGIN, paint } from "./paint.js";
-import { isPending, lengthOf } from "./timeline.js";
+import { lengthOf } from "./timeline.js";
 
 /** @import { Instant } from "./api.js" */
 /** @import { Lane } from "./lanes.js" */
@@ -206,9 +206,6 @@ function extentOf(instants) {
   for (const { requested_ms: start = 0, completed_ms: end = start } of instants) {
     if (start) [from, to] = [Math.min(from, start), Math.max(to, end)];
   }
-  const newest = instants.at(-1);
-  if (!to || now() - to < Math.max(to - from, MINUTE) || (newest && isPending(newest) && instants.length === 1)) {
-    to = Math.max(to, now());
-  }
+  if (!to || now() - to < Math.max(to - from, MINUTE)) to = Math.max(to, now());
   return { from: Math.min(from, to - 10 * SECOND), to };
 }

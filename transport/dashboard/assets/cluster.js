@@ -10,8 +10,9 @@ export function showVerdict(status) {
   const [tone, words] = verdict(status);
   find("#verdict").className = `dot ${tone}`;
   say(find("#verdict"), words);
+  say(find("#tolerance"), status.tolerance ? `The cluster ${status.tolerance.words}.` : "");
   fill(find("#source"), `Replica ${status.replica} · term ${number(status.term)}`);
-  say(find("#warning"), status.quorum ? "" : `Showing this replica's own copy, which may be old: ${status.error}.`);
+  say(find("#warning"), status.quorum ? "" : `Showing this replica's own copy, which may be old (${status.error}).`);
 }
 
 /**

@@ -33,6 +33,7 @@ repeat(
   },
   (message) => {
     say(find("#verdict"), "");
+    say(find("#tolerance"), "");
     zones.replaceChildren();
     say(find("#warning"), `This page is out of date: ${message}. It keeps trying; any other replica serves the same page.`);
   },

@@ -102,7 +102,7 @@ class Painter {
       const [x, [date, time]] = [Math.round(this.#x(tick)), moment(tick).split(" ")];
       this.#use("line");
       this.pen.fillRect(x, 0, 1, this.floor + 4);
-      if (x < this.right - MARGIN) {
+      if (x > GUTTER + MARGIN && x < this.right - MARGIN) {
         this.#write(tick % DAY === 0 ? date : time.slice(0, step < MINUTE ? 8 : 5), x, middle, "quiet", "center");
       }
     }

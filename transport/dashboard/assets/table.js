@@ -111,6 +111,7 @@ class TimelineView {
   #link = h("span", "quiet", "connecting");
   #empty = h("p", "empty", "This timeline has no instants yet.");
   #list = h("div", "scroll");
+  #nextPending = h("button", "end next-pending", "Next pending");
   #pager = new Pager(PAGE_SIZE, () => this.draw());
 
   /**
@@ -129,11 +130,18 @@ class TimelineView {
       h(
         "div",
         "columns",
-        h("section", { class: "card instants", "aria-label": "Instants, newest first" }, this.#list, this.#pager.element),
+        h(
+          "section",
+          "card instants",
+          h("div", "bar", h("h2", {}, "Instants"), this.#nextPending),
+          this.#list,
+          this.#pager.element,
+        ),
         h("div", "stack", this.details.element, aside),
       ),
     );
     onPress(this.#list, (key) => this.#select(key));
+    this.#nextPending.addEventListener("click", () => this.#selectNextPending());
     repeat(
       signal,
       () => this.#follow(name, signal),
@@ -173,6 +181,12 @@ class TimelineView {
     this.#drawNow(); // the next key press steps on from here
   }
 
+  /** Goes round the pending instants from the oldest, which is the one that holds a stuck table up. */
+  #selectNextPending() {
+    const keys = this.#timeline.instants.filter(isPending).map(keyOf);
+    this.#select(keys[(keys.indexOf(this.#selectedKey) + 1) % keys.length] ?? "");
+  }
+
   /** Draws at the next frame, once for any number of changes. */
   draw() {
     cancelAnimationFrame(this.#frame);
@@ -182,6 +196,7 @@ class TimelineView {
   #drawNow() {
     const { instants } = this.#timeline;
     const selected = instants[this.#timeline.indexOf(this.#selectedKey)];
+    this.#nextPending.disabled = !instants.some(isPending);
     this.#empty.hidden = instants.length > 0;
     this.chart.canvas.hidden = instants.length === 0;
     this.chart.show(instants, selected);
