@@ -1,0 +1,115 @@
+# Scrape each cluster as one job, named tideline or starting with that.
+# docs/operations.md has a runbook entry under each alert's name.
+#
+# Every replica reports every table. The rules on tables hear only those that keep up with the
+# leader, so that one that is cut off raises one alert, and not one for each table.
+groups:
+  - name: tideline-cluster
+    rules:
+      - alert: TidelineReplicaDown
+        expr: up{job=~"tideline.*"} == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "Replica {{ $labels.instance }} does not answer scrapes."
+
+      - alert: TidelineNoLeader
+        expr: max by (job) (tideline_raft_is_leader or 0 * up{job=~"tideline.*"}) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The cluster has no leader, so writes, locks and fresh reads fail."
+
+      - alert: TidelineReplicaCutOff
+        expr: tideline_current == 0 and on (job) max by (job) (tideline_raft_is_leader) == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "Replica {{ $labels.instance }} is not keeping up with the leader."
+
+      - alert: TidelineNoFailureTolerance
+        expr: max by (job) (tideline_failure_tolerance) == 0 and count by (job) (tideline_member_healthy) > 1
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "One more failure would cost the cluster its quorum."
+
+      - alert: TidelineFrequentElections
+        expr: max by (job) (delta(tideline_raft_term[15m])) > 5
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The cluster has held more than 5 elections in 15 minutes."
+
+      - alert: TidelineSlowCommits
+        expr: histogram_quantile(0.99, sum by (job, le) (rate(tideline_raft_commit_duration_seconds_bucket[5m]))) > 0.25
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The slowest 1% of commits to the Raft log take over 250 ms."
+
+      - alert: TidelineDiskFilling
+        expr: tideline_data_dir_free_bytes / tideline_data_dir_capacity_bytes < 0.15
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Replica {{ $labels.instance }} has less than 15% of its disk free."
+
+      - alert: TidelineCallsFailing
+        expr: |
+          sum by (job) (rate(tideline_rpc_total{outcome=~"unavailable|metastore|busy|timeout|other"}[5m]))
+          / sum by (job) (rate(tideline_rpc_total{method!="Ping"}[5m])) > 0.05
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "More than 5% of clients' calls fail."
+
+  - name: tideline-tables
+    rules:
+      - alert: TidelineTableStuck
+        expr: max by (job, table) (tideline_table_trouble{trouble="stuck"} and on (job, instance) tideline_current == 1)
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A write to {{ $labels.table }} has been pending for over an hour."
+
+      - alert: TidelineTableFailing
+        expr: max by (job, table) (tideline_table_trouble{trouble="failing"} and on (job, instance) tideline_current == 1)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.table }} cannot be listed, so its fresh reads and writes fail."
+
+      - alert: TidelineTableStale
+        expr: max by (job, table) (tideline_table_trouble{trouble="stale"} and on (job, instance) tideline_current == 1)
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.table }} is overdue for a listing."
+
+      - alert: TidelineArchivingStalled
+        expr: max by (job, table) (tideline_table_trouble{trouble="unarchived"} and on (job, instance) tideline_current == 1)
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.table }} has over 1,000 active instants."
+
+      - alert: TidelinePreparedTransactionWaiting
+        expr: max by (job) (tideline_oldest_prepared_seconds and on (job, instance) tideline_current == 1) > 900
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A prepared transaction began over 15 minutes ago, and nobody has committed it."
+
+      - alert: TidelineTransactionLost
+        expr: max by (job) (increase(tideline_transactions_finished_total{outcome="lost"}[1h])) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "Another writer rolled back one of Tideline's transactions."
+
+      - alert: TidelineLockWaitLong
+        expr: max by (job) (tideline_lock_longest_wait_seconds and on (job, instance) tideline_current == 1) > 300
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A writer has waited over 5 minutes for a table's lock."

@@ -1,0 +1,161 @@
+# Run with: promtool test rules deploy/prometheus/alerts_test.yaml
+rule_files: [alerts.yaml]
+
+tests:
+  - name: a healthy cluster with one quick failover and some wrong calls is quiet
+    interval: 1m
+    input_series:
+      - { series: 'up{job="tideline",instance="a"}', values: 1x19 0 1x70 }
+      - { series: 'tideline_raft_is_leader{job="tideline",instance="a"}', values: 1x19 0 1x70 }
+      - { series: 'tideline_current{job="tideline",instance="a"}', values: 1x90 }
+      - { series: 'tideline_raft_term{job="tideline",instance="a"}', values: 2x19 3x70 }
+      - { series: 'tideline_failure_tolerance{job="tideline",instance="a"}', values: 1x90 }
+      - { series: 'tideline_member_healthy{job="tideline",instance="a",member="a"}', values: 1x90 }
+      - { series: 'tideline_member_healthy{job="tideline",instance="a",member="b"}', values: 1x90 }
+      - { series: 'tideline_member_healthy{job="tideline",instance="a",member="c"}', values: 1x90 }
+      - { series: 'tideline_raft_commit_duration_seconds_bucket{job="tideline",instance="a",le="0.1"}', values: 0+100x90 }
+      - { series: 'tideline_raft_commit_duration_seconds_bucket{job="tideline",instance="a",le="1"}', values: 0+100x90 }
+      - { series: 'tideline_raft_commit_duration_seconds_bucket{job="tideline",instance="a",le="+Inf"}', values: 0+100x90 }
+      - { series: 'tideline_data_dir_free_bytes{job="tideline",instance="a"}', values: 50x90 }
+      - { series: 'tideline_data_dir_capacity_bytes{job="tideline",instance="a"}', values: 100x90 }
+      - { series: 'tideline_rpc_total{job="tideline",instance="a",method="GetTimeline",outcome="ok"}', values: 0+100x90 }
+      - { series: 'tideline_rpc_total{job="tideline",instance="a",method="GetTimeline",outcome="no_table"}', values: 0+50x90 }
+      - { series: 'tideline_oldest_prepared_seconds{job="tideline",instance="a"}', values: 60x90 }
+      - { series: 'tideline_lock_longest_wait_seconds{job="tideline",instance="a"}', values: 20x90 }
+      - { series: 'tideline_transactions_finished_total{job="tideline",instance="a",outcome="lost"}', values: 3x90 }
+      - { series: 'tideline_table_trouble{job="tideline",instance="a",table="trips",trouble="failing"}', values: _x18 1 1 stale }
+    promql_expr_test:
+      - expr: count by (alertname, instance, table) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples: []
+
+  - name: a cluster of one has no tolerance to lose
+    interval: 1m
+    input_series:
+      - { series: 'tideline_raft_is_leader{job="tideline",instance="a"}', values: 1x90 }
+      - { series: 'tideline_current{job="tideline",instance="a"}', values: 1x90 }
+      - { series: 'tideline_failure_tolerance{job="tideline",instance="a"}', values: 0x90 }
+      - { series: 'tideline_member_healthy{job="tideline",instance="a",member="a"}', values: 1x90 }
+    promql_expr_test:
+      - expr: count by (alertname, instance, table) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+
+  - name: a dead replica
+    interval: 1m
+    input_series:
+      - { series: 'tideline_raft_is_leader{job="tideline",instance="a"}', values: 1x90 }
+      - { series: 'tideline_current{job="tideline",instance="a"}', values: 1x90 }
+      - { series: 'up{job="tideline",instance="c"}', values: 0x90 }
+      - { series: 'tideline_failure_tolerance{job="tideline",instance="a"}', values: 0x90 }
+      - { series: 'tideline_member_healthy{job="tideline",instance="a",member="a"}', values: 1x90 }
+      - { series: 'tideline_member_healthy{job="tideline",instance="a",member="b"}', values: 1x90 }
+      - { series: 'tideline_member_healthy{job="tideline",instance="a",member="c"}', values: 0x90 }
+    promql_expr_test:
+      - expr: count by (alertname, instance, table) (ALERTS{alertstate="firing"})
+        eval_time: 11m
+        exp_samples:
+          - { labels: '{alertname="TidelineReplicaDown",instance="c"}', value: 1 }
+          - { labels: '{alertname="TidelineNoFailureTolerance"}', value: 1 }
+
+  - name: a replica that is cut off does not make its tables stale
+    interval: 1m
+    input_series:
+      - { series: 'tideline_raft_is_leader{job="tideline",instance="a"}', values: 1x90 }
+      - { series: 'tideline_current{job="tideline",instance="a"}', values: 1x90 }
+      - { series: 'tideline_current{job="tideline",instance="c"}', values: 0x90 }
+      - { series: 'tideline_table_trouble{job="tideline",instance="c",table="trips",trouble="stale"}', values: 1x90 }
+    promql_expr_test:
+      - expr: count by (alertname, instance, table) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="TidelineReplicaCutOff",instance="c"}', value: 1 }
+
+  - name: a lost quorum is one alert
+    interval: 1m
+    input_series:
+      - { series: 'tideline_raft_is_leader{job="tideline",instance="a"}', values: 0x90 }
+      - { series: 'tideline_current{job="tideline",instance="a"}', values: 0x90 }
+      - { series: 'tideline_table_trouble{job="tideline",instance="a",table="trips",trouble="stale"}', values: 1x90 }
+    promql_expr_test:
+      - expr: count by (alertname, instance, table) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="TidelineNoLeader"}', value: 1 }
+
+  - name: a cluster that is all down has no leader either
+    interval: 1m
+    input_series:
+      - { series: 'up{job="tideline",instance="a"}', values: 0x90 }
+      - { series: 'up{job="other",instance="z"}', values: 0x90 }
+    promql_expr_test:
+      - expr: count by (alertname, instance, table) (ALERTS{alertstate="firing"})
+        eval_time: 3m
+        exp_samples:
+          - { labels: '{alertname="TidelineReplicaDown",instance="a"}', value: 1 }
+          - { labels: '{alertname="TidelineNoLeader"}', value: 1 }
+
+  - name: a struggling disk
+    interval: 1m
+    input_series:
+      - { series: 'tideline_raft_term{job="tideline",instance="a"}', values: 2+1x90 }
+      - { series: 'tideline_raft_commit_duration_seconds_bucket{job="tideline",instance="a",le="0.1"}', values: 0+90x90 }
+      - { series: 'tideline_raft_commit_duration_seconds_bucket{job="tideline",instance="a",le="1"}', values: 0+100x90 }
+      - { series: 'tideline_raft_commit_duration_seconds_bucket{job="tideline",instance="a",le="+Inf"}', values: 0+100x90 }
+      - { series: 'tideline_data_dir_free_bytes{job="tideline",instance="a"}', values: 10x90 }
+      - { series: 'tideline_data_dir_capacity_bytes{job="tideline",instance="a"}', values: 100x90 }
+    promql_expr_test:
+      - expr: count by (alertname, instance, table) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="TidelineFrequentElections"}', value: 1 }
+          - { labels: '{alertname="TidelineSlowCommits"}', value: 1 }
+          - { labels: '{alertname="TidelineDiskFilling",instance="a"}', value: 1 }
+
+  - name: pings do not hide failing calls
+    interval: 1m
+    input_series:
+      - { series: 'tideline_rpc_total{job="tideline",instance="a",method="Ping",outcome="ok"}', values: 0+9000x90 }
+      - { series: 'tideline_rpc_total{job="tideline",instance="a",method="GetTimeline",outcome="ok"}', values: 0+90x90 }
+      - { series: 'tideline_rpc_total{job="tideline",instance="a",method="GetTimeline",outcome="metastore"}', values: 0+10x90 }
+    promql_expr_test:
+      - expr: count by (alertname, instance, table) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="TidelineCallsFailing"}', value: 1 }
+
+  - name: each troubled table is reported once
+    interval: 1m
+    input_series:
+      - { series: 'tideline_raft_is_leader{job="tideline",instance="a"}', values: 1x90 }
+      - { series: 'tideline_current{job="tideline",instance="a"}', values: 1x90 }
+      - { series: 'tideline_current{job="tideline",instance="b"}', values: 1x90 }
+      - { series: 'tideline_table_trouble{job="tideline",instance="a",table="trips",trouble="stuck"}', values: 1x90 }
+      - { series: 'tideline_table_trouble{job="tideline",instance="b",table="trips",trouble="stuck"}', values: 1x90 }
+      - { series: 'tideline_table_trouble{job="tideline",instance="a",table="riders",trouble="failing"}', values: 1x90 }
+      - { series: 'tideline_table_trouble{job="tideline",instance="a",table="fares",trouble="stale"}', values: 1x90 }
+      - { series: 'tideline_table_trouble{job="tideline",instance="a",table="clicks",trouble="unarchived"}', values: 1x90 }
+    promql_expr_test:
+      - expr: count by (alertname, instance, table) (ALERTS{alertstate="firing"})
+        eval_time: 61m
+        exp_samples:
+          - { labels: '{alertname="TidelineTableStuck",table="trips"}', value: 1 }
+          - { labels: '{alertname="TidelineTableFailing",table="riders"}', value: 1 }
+          - { labels: '{alertname="TidelineTableStale",table="fares"}', value: 1 }
+          - { labels: '{alertname="TidelineArchivingStalled",table="clicks"}', value: 1 }
+
+  - name: writers in trouble
+    interval: 1m
+    input_series:
+      - { series: 'tideline_raft_is_leader{job="tideline",instance="a"}', values: 1x90 }
+      - { series: 'tideline_current{job="tideline",instance="a"}', values: 1x90 }
+      - { series: 'tideline_oldest_prepared_seconds{job="tideline",instance="a"}', values: 0+60x90 }
+      - { series: 'tideline_lock_longest_wait_seconds{job="tideline",instance="a"}', values: 0+60x90 }
+      - { series: 'tideline_transactions_finished_total{job="tideline",instance="a",outcome="lost"}', values: 0x10 1x80 }
+    promql_expr_test:
+      - expr: count by (alertname, instance, table) (ALERTS{alertstate="firing"})
+        eval_time: 25m
+        exp_samples:
+          - { labels: '{alertname="TidelinePreparedTransactionWaiting"}', value: 1 }
+          - { labels: '{alertname="TidelineLockWaitLong"}', value: 1 }
+          - { labels: '{alertname="TidelineTransactionLost"}', value: 1 }
