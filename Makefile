@@ -21,10 +21,52 @@ lint:
 	$(GOLANGCI_LINT) run
 	$(BUF) lint
 	$(BUF) format --diff --exit-code
+	$(BUF) breaking --against $(API_BASELINE)
+	$(MAKE) lint-references lint-web
 
 format:
 	$(GOLANGCI_LINT) fmt
 	$(BUF) format --write
 
-generate: ## Regenerates the gRPC code from the .proto files.
+generate: ## Regenerates the gRPC code from the .proto files, and the references.
 	$(BUF) generate --template transport/api/buf.gen.yaml
+	$(MAKE) references
+
+.PHONY: references lint-references lint-web api-baseline dist
+
+API_BASELINE := transport/api/baseline.binpb
+REFERENCES   := docs
+PLATFORMS    := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+DIST_FLAGS   := -trimpath
+VERSION       = $(shell git describe --tags --always --dirty)
+
+references: ## Regenerates docs/cli.md and docs/api.md.
+	mkdir -p build/references
+	go run ./cmd/tideline reference > build/references/cli.md
+	$(BUF) build --as-file-descriptor-set --output build/api.binpb
+	go run ./docs/generate < build/api.binpb > build/references/api.md
+	$(if $(REFERENCES),cp build/references/*.md $(REFERENCES))
+
+lint-references:
+	$(MAKE) references REFERENCES=
+	@diff docs/cli.md build/references/cli.md && diff docs/api.md build/references/api.md \
+		|| { echo "The references are out of date: run make references" >&2; exit 1; }
+
+lint-web: transport/dashboard/node_modules ## Checks the dashboard's files. Needs Node.js.
+	npm run --prefix transport/dashboard lint
+
+transport/dashboard/node_modules: transport/dashboard/package-lock.json
+	npm ci --prefix transport/dashboard --no-audit --no-fund --loglevel error
+	touch $@
+
+api-baseline: ## Makes today's API the one that later changes must not break. Run it at each release.
+	$(BUF) build --exclude-source-info --output $(API_BASELINE)
+
+dist: ## Builds static binaries into archives in dist/, with checksums.
+	rm -rf dist && mkdir dist
+	set -e; for platform in $(PLATFORMS); do \
+		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} \
+			go build $(DIST_FLAGS) -ldflags '-s -w' -o build/$$platform/tideline ./cmd/tideline; \
+		tar -czf dist/tideline-$(VERSION)-$$platform.tar.gz -C build/$$platform tideline; \
+	done
+	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS

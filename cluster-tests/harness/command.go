@@ -35,6 +35,12 @@ func (c *Command) With(variables ...string) *Command {
 // At points the command at one replica.
 func (c *Command) At(r *Replica) *Command { return c.With("TIDELINE_ENDPOINTS=" + r.Address) }
 
+// Using runs another binary than the one built for tests.
+func (c *Command) Using(binary string) *Command {
+	c.cmd.Path, c.cmd.Args[0] = binary, binary
+	return c
+}
+
 // In sets the working folder.
 func (c *Command) In(folder string) *Command {
 	c.cmd.Dir = folder
