@@ -114,6 +114,10 @@ linters:
     rules:
       - linters: [forbidigo]
         path-except: ^(fsm|timeline)/
+      # The Command interface fixes this signature.
+      - linters: [unparam]
+        path: ^fsm/
+        text: \)\.apply - 
 
 formatters:
   enable: [gofumpt, goimports]
