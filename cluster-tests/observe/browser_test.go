@@ -94,8 +94,9 @@ func (p page) expect(selector string, phrases ...string) {
 	harness.Eventually(p.t, fmt.Sprintf("%s shows %q", selector, phrases), func() error {
 		text := evaluate[string](p, fmt.Sprintf(
 			`[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility()).map((e) => e.innerText).join("\n")`, selector))
-		rest, found := text, true
+		rest := text
 		for _, phrase := range phrases {
+			var found bool
 			if _, rest, found = strings.Cut(rest, phrase); !found {
 				return fmt.Errorf("it shows %.2000q", text)
 			}
