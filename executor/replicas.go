@@ -17,6 +17,9 @@ const (
 	// A frozen replica keeps its connections open, so only a ping that goes unanswered shows it.
 	pingInterval = time.Second
 	pingTimeout  = time.Second
+	// maxPingTimeout is what that grows to while no replica answers. They may only be saturated,
+	// and clients that gave up and connected anew every second would keep them so.
+	maxPingTimeout = 4 * time.Second
 	// leaveGrace lets calls finish on a replica that still answers, when the client moves to a better one.
 	leaveGrace = time.Second
 	// returnInterval is about how often a client that has had to move looks for a way back.
@@ -49,6 +52,8 @@ type replicas struct {
 	// Only the monitor uses these. They are from the last replica in use that knew its cluster.
 	members []*api.MemberStatus
 	epoch   string
+	// patience is how long a ping may take.
+	patience time.Duration
 }
 
 func newReplicas(ctx context.Context, seeds []string) *replicas {
@@ -103,6 +108,7 @@ func (r *replicas) wait() {
 func (r *replicas) monitor(current *replica) {
 	place := sync.OnceFunc(func() { close(r.placed) })
 	var nextReturn time.Time
+	r.patience = pingTimeout
 	for rest := firstPause; ; {
 		own := r.ping(r.ctx, current)
 		r.learn(own)
@@ -114,6 +120,11 @@ func (r *replicas) monitor(current *replica) {
 			nextReturn = time.Now().Add(returnInterval/2 + rand.N(returnInterval))
 		}
 		place()
+		if own.reply == nil {
+			r.patience = min(2*r.patience, maxPingTimeout)
+		} else {
+			r.patience = max(r.patience/2, pingTimeout)
+		}
 		if rest = min(2*rest, maxPause); own.reply.GetCurrent() || own.replica != current {
 			rest = firstPause // otherwise it grows, as thousands of clients may be looking at once
 		}

@@ -128,7 +128,7 @@ type standing struct {
 }
 
 func (r *replicas) ping(ctx context.Context, to *replica) standing {
-	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	ctx, cancel := context.WithTimeout(ctx, r.patience)
 	defer cancel()
 	reply, _ := api.NewClusterServiceClient(to.conn).Ping(ctx, &api.PingRequest{}) // calls report their own errors
 	return standing{replica: to, reply: reply, liking: r.liking(to.address, reply.GetSelf().GetZone())}

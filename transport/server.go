@@ -86,7 +86,7 @@ func Start(listen Listen, config node.Config) (*Server, error) {
 	s.web = s.guard.WebServer(s.webHandler())
 
 	// These return only when they are stopped: a listener retries what it can.
-	s.serving.Go(func() { _ = s.clients.Serve(ports.clients) })
+	s.serving.Go(func() { _ = s.clients.Serve(s.guard.ClientListener(ports.clients)) })
 	s.serving.Go(func() { s.network.Serve(s.peers) })
 	s.serving.Go(func() { _ = s.web.Serve(s.guard.WebListener(ports.web)) })
 	s.serving.Go(func() { s.guard.Reload(s.draining) })

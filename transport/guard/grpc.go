@@ -81,6 +81,14 @@ func (g *Guard) admit(ctx context.Context, conn *connection, method string) (con
 	return auth.With(ctx, caller), nil
 }
 
+// urgent calls are cheap, and are answered even by a saturated replica: refusing them would
+// move clients and end leases, which only makes more work.
+var urgent = map[string]bool{
+	api.ClusterService_Ping_FullMethodName:                 true,
+	api.LockService_RenewLock_FullMethodName:               true,
+	api.TransactionService_RenewTransaction_FullMethodName: true,
+}
+
 func (g *Guard) admitUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	conn := connectionOf(ctx)
 	// A client takes a refused ping for a dead replica, and would bring its load to the next.
@@ -89,6 +97,12 @@ func (g *Guard) admitUnary(ctx context.Context, request any, info *grpc.UnarySer
 			return nil, asStatus(err)
 		}
 		defer conn.leave()
+	}
+	if !urgent[info.FullMethod] {
+		if err := g.saturation.enter(); err != nil {
+			return nil, asStatus(err)
+		}
+		defer g.saturation.leave()
 	}
 	ctx, err := g.admit(ctx, conn, info.FullMethod)
 	if err != nil {
@@ -103,6 +117,9 @@ func (g *Guard) admitStream(service any, stream grpc.ServerStream, info *grpc.St
 		return asStatus(err)
 	}
 	defer conn.leave()
+	if err := g.saturation.check(); err != nil {
+		return asStatus(err)
+	}
 	ctx, err := g.admit(stream.Context(), conn, info.FullMethod)
 	if err != nil {
 		return err

@@ -47,6 +47,8 @@ type Guard struct {
 	host    string
 	trust   atomic.Pointer[trust]
 
+	saturation saturation
+
 	refusedCalls, refusedPeers rate.Sometimes
 }
 
@@ -54,6 +56,7 @@ type Guard struct {
 func New(config Config, replica Replica) (*Guard, error) {
 	config.Limits = config.Limits.withDefaults()
 	g := &Guard{config: config, replica: replica}
+	g.saturation.runnable = runnableGoroutines
 	g.host, _, _ = net.SplitHostPort(replica.Address) // listening has checked it
 	g.refusedCalls.Interval, g.refusedPeers.Interval = warningInterval, warningInterval
 	return g, g.adopt(g.read())
