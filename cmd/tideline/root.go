@@ -27,7 +27,7 @@ Every flag can also be set by a variable: --data-dir by TIDELINE_DATA_DIR, and s
 		return nil
 	}
 
-	addSection(root, "Clusters", newServeCommand(), newDevCommand(), newStatusCommand(), newMemberCommand())
+	addSection(root, "Clusters", newServeCommand(), newDevCommand(), newStatusCommand(), newMemberCommand(), newBenchCommand())
 	addSection(root, "Tables", newTableCommand(), newVerifyCommand())
 	addSection(root, "Timelines", newTimelineCommand(), newShowCommand(), newWatchCommand(), newWaitCommand(), newExecCommand())
 	addSection(root, "Writing", newAppendCommand(), newBeginCommand(), newPrepareCommand(), newCommitCommand(), newAbortCommand(), newTransactionsCommand())
