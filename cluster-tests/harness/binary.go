@@ -5,7 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"runtime"
 	"sync"
 	"syscall"
 	"testing"
@@ -19,17 +19,15 @@ func Binary(t testing.TB) string {
 	return path
 }
 
-var projectRoot = sync.OnceValues(func() (string, error) {
-	goMod, err := exec.Command("go", "env", "GOMOD").Output()
-	return filepath.Dir(strings.TrimSpace(string(goMod))), err
-})
+// ProjectRoot is the folder of the product's module, whichever module the test is in.
+func ProjectRoot() string {
+	_, source, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(source), "..", "..")
+}
 
 // build keeps its output, so that Go links again only after a change.
 var build = sync.OnceValues(func() (string, error) {
-	root, err := projectRoot()
-	if err != nil {
-		return "", err
-	}
+	root := ProjectRoot()
 	folder := filepath.Join(root, "build", "test")
 	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return "", err
