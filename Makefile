@@ -2,8 +2,14 @@ GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 BUF           := go run github.com/bufbuild/buf/cmd/buf@v1.76.0
 # Cluster tests run a binary that the test cache cannot see into, and mostly wait, so several share a core.
 GO_TEST       := go test -count=1 -parallel=6
+# The race detector needs cgo, which Go turns off where it finds no C compiler.
+RACE           = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run test test-interop lint format generate
+DURATION := 10m
+SEED     := 1
+PROXIED  := false
+
+.PHONY: build run test chaos test-interop lint format generate
 
 build: ## Builds build/tideline.
 	go build -o build/tideline ./cmd/tideline
@@ -12,7 +18,13 @@ run: build ## Starts three replicas, a sample table and two executors.
 	@exec build/tideline dev
 
 test: ## Unit, property and cluster tests. Needs only Go.
-	$(GO_TEST) ./...
+	$(GO_TEST) -skip TestShortChaos ./...
+	$(GO_TEST) $(RACE) -run TestShortChaos ./cluster-tests/chaos
+
+chaos: ## A long run of faults. docs/testing.md describes it.
+	go test -c -o build/chaos.test ./cluster-tests/chaos
+	@cd cluster-tests/chaos && ../../build/chaos.test -test.run 'TestLongChaos/$(CLUSTER)' \
+		-duration $(DURATION) -seed $(SEED) -faults '$(FAULTS)' -proxied=$(PROXIED)
 
 test-interop: ## Tests against real servers and readers.
 	$(GO_TEST) -tags interop -run Interop -timeout 20m ./...

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tideline/tideline/metasync/crashpoint"
 	"github.com/tideline/tideline/metasync/store"
 	"github.com/tideline/tideline/timeline"
 )
@@ -84,8 +85,11 @@ func (s *Syncer) listAndApply(ctx context.Context, name string) outcome {
 
 func (s *Syncer) listAgainst(ctx context.Context, table Table) outcome {
 	s.files.follow(table) // first, so that no change falls between the listing and the notifications
-	result := outcome{table: table, began: time.Now()}
+	result := outcome{table: table, began: crashpoint.Now()}
 	state, err := s.reader(table.Location).read(ctx, table.State)
+	if crashpoint.Planted(crashpoint.EmptiedCache) && err != nil {
+		state, err = timeline.State{Properties: table.State.Properties}, nil
+	}
 	if err != nil {
 		result.err = err
 		return result

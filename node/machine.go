@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/metasync/crashpoint"
 	"github.com/tideline/tideline/node/internal/await"
 )
 
@@ -99,6 +100,9 @@ type snapshot struct {
 }
 
 // Persist runs beside later applies. Raft closes or cancels the sink.
-func (s snapshot) Persist(sink raft.SnapshotSink) error { return s.state.Save(sink) }
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	defer crashpoint.Reach(crashpoint.SnapshotWritten)
+	return s.state.Save(sink)
+}
 
 func (snapshot) Release() {}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tideline/tideline/fsm"
 	"github.com/tideline/tideline/metasync"
+	"github.com/tideline/tideline/metasync/crashpoint"
 	"github.com/tideline/tideline/node/internal/await"
 )
 
@@ -67,7 +68,7 @@ func (n *Node) Read(ctx context.Context, name string, level Level, atLeast Curso
 
 // ReadState returns the whole state. Any level but Local means Linearizable.
 func (n *Node) ReadState(ctx context.Context, level Level, atLeast Cursor) (*fsm.State, error) {
-	if level != Local {
+	if level != Local && !crashpoint.Planted(crashpoint.StaleRead) {
 		return n.readLinearizable(ctx)
 	}
 	if !n.Ready() {

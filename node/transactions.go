@@ -3,9 +3,9 @@ package node
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/metasync/crashpoint"
 	"github.com/tideline/tideline/node/txn"
 )
 
@@ -13,7 +13,7 @@ import (
 func (l *Leader) Transactions() *txn.Manager { return l.transactions }
 
 func newTransactions(l *Leader) *txn.Manager {
-	return txn.New(l.ctx, txn.Config{Cluster: decider{l}, Syncer: l.syncer, Roots: l.node.config.Roots, Logger: l.node.log, Now: time.Now})
+	return txn.New(l.ctx, txn.Config{Cluster: decider{l}, Syncer: l.syncer, Roots: l.node.config.Roots, Logger: l.node.log, Now: crashpoint.Now})
 }
 
 // decider is the cluster as transactions and locks see it.

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"io"
 	"net"
 	"sync"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/tideline/tideline/metasync/crashpoint"
 	"github.com/tideline/tideline/node/internal/await"
 )
 
@@ -74,6 +76,11 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		t.advanced()
 	}
 	return err
+}
+
+// InstallSnapshot is Raft's own, with a hook for tests.
+func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, request *raft.InstallSnapshotRequest, reply *raft.InstallSnapshotResponse, data io.Reader) error {
+	return t.NetworkTransport.InstallSnapshot(id, target, request, reply, crashpoint.Shorten(crashpoint.SnapshotSent, data, request.Size))
 }
 
 func (t *transport) record(id raft.ServerID, latest progress) {

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/metasync/crashpoint"
 	"github.com/tideline/tideline/transport/api"
 )
 
@@ -124,6 +125,9 @@ func encodeSnapshot(table *fsm.Table) encodedSnapshot {
 }
 
 func encodeChange(table *fsm.Table, revision fsm.Revision) []byte {
+	if crashpoint.Planted(crashpoint.DroppedEvent) && revision.Number%3 == 0 {
+		revision.Change.Upserted = nil
+	}
 	return appendFields(nil, &api.WatchResponse{Change: &api.Change{
 		Revision: revision.Number,
 		Previous: revision.Previous,

@@ -41,6 +41,19 @@ func (n *Network) Lose(percent int, hosts ...*Host) {
 	n.nft(drop(hosts, others, chance), drop(others, hosts, chance))
 }
 
+// Reject answers every packet between two groups with a reset, so their connections break and
+// new ones are refused. Unlike the other faults, it is not silent.
+func (n *Network) Reject(left, right []*Host) {
+	n.t.Helper()
+	n.nft(reset(left, right, "ip protocol tcp"), reset(right, left, "ip protocol tcp"))
+}
+
+// Reset is Reject for packets that carry data: a connection is accepted, and breaks once it is used.
+func (n *Network) Reset(left, right []*Host) {
+	n.t.Helper()
+	n.nft(reset(left, right, "tcp flags psh"), reset(right, left, "tcp flags psh"))
+}
+
 // Heal ends every fault.
 func (n *Network) Heal() {
 	n.t.Helper()
@@ -72,6 +85,10 @@ func (n *Network) Meter(from, to []*Host) func() int {
 
 func drop(from, to []*Host, condition string) string {
 	return fmt.Sprintf("add rule ip net faults %s %s drop", between(from, to), condition)
+}
+
+func reset(from, to []*Host, condition string) string {
+	return fmt.Sprintf("add rule ip net faults %s %s reject with tcp reset", between(from, to), condition)
 }
 
 // between goes by link, and so outlasts a change of address.

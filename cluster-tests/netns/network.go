@@ -30,6 +30,12 @@ type Network struct {
 	names     map[string]*Host
 }
 
+// Available reports whether this process has the rights and the programs that New needs.
+func Available() bool {
+	_, missing := exec.LookPath("ip")
+	return missing == nil && os.Geteuid() == 0 && exec.Command("unshare", "--net", "--mount", "nft", "list", "ruleset").Run() == nil
+}
+
 // New returns a network with no hosts. It skips the test where namespaces cannot be made.
 func New(t testing.TB) *Network {
 	t.Helper()

@@ -1,5 +1,6 @@
-// Package crashpoint lets a test kill or freeze a replica at a named place in its code.
-// Without the build tag "crashpoints", as in every release, [Reach] is empty and compiles to nothing.
+// Package crashpoint lets a test reach into a replica: to kill or freeze it at a named place in its
+// code, set its clock, send its calls through a proxy, or plant a bug. Without the build tag
+// "crashpoints", as in every release, each hook is empty and compiles to nothing.
 package crashpoint
 
 // Point names a place in the code.
@@ -25,6 +26,12 @@ const (
 	RollbackPlanned   Point = "rollback-planned" // the rollback is inflight, and so is its target
 	RollbackPublished Point = "rollback-published"
 	RollbackFinished  Point = "rollback-finished"
+)
+
+// A snapshot passes these.
+const (
+	SnapshotWritten Point = "snapshot-written" // before it is synced and given its name
+	SnapshotSent    Point = "snapshot-sent"    // on its way to a follower; it takes only [Cut]
 )
 
 // Begin lists the points that opening a transaction passes.

@@ -2,5 +2,22 @@
 
 package crashpoint
 
+import (
+	"io"
+	"time"
+)
+
 // Reach does nothing in this build.
 func Reach(Point) {}
+
+// Planted is false in this build.
+func Planted(Bug) bool { return false }
+
+// Now is the machine's time in this build.
+func Now() time.Time { return time.Now() }
+
+// Detour returns its target in this build.
+func Detour(_, to string) string { return to }
+
+// Shorten returns its data in this build.
+func Shorten(_ Point, data io.Reader, _ int64) io.Reader { return data }

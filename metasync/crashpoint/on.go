@@ -3,14 +3,41 @@
 package crashpoint
 
 import (
+	"cmp"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
+
+var (
+	traps = Traps(os.Getenv(Variable))
+	bug   = Bug(os.Getenv(BugVariable))
+)
+
+// Planted reports whether this replica is to have that bug.
+func Planted(b Bug) bool { return b == bug }
+
+// Now is the time by this replica's own clock.
+func Now() time.Time {
+	offset, _ := time.ParseDuration(traps.setting(clockFile(os.Getpid()))) // none is zero
+	return time.Now().Add(offset)
+}
+
+// Detour returns the address that a replica dials in order to reach a peer's port.
+func Detour(from, to string) string { return cmp.Or(traps.setting(detourFile(from, to)), to) }
+
+// Shorten returns only half of the data if a trap is set at the point.
+func Shorten(point Point, data io.Reader, size int64) io.Reader {
+	if traps != "" && traps.claim(point, Cut) {
+		return io.LimitReader(data, size/2)
+	}
+	return data
+}
 
 // Reach springs the trap that is set at a point, if there is one.
 func Reach(point Point) {
-	traps := Traps(os.Getenv(Variable))
 	if traps == "" {
 		return
 	}
@@ -31,4 +58,12 @@ func Reach(point Point) {
 // claim renames the trap's file, which only one caller in one process can do.
 func (t Traps) claim(point Point, effect Effect) bool {
 	return os.Rename(t.file(point, effect), t.sprungFile(point, os.Getpid())) == nil
+}
+
+func (t Traps) setting(name string) string {
+	if t == "" {
+		return ""
+	}
+	value, _ := os.Readlink(t.path(name)) // most are never set
+	return value
 }

@@ -23,6 +23,9 @@ func (m *Manager) Begin(ctx context.Context, tableName string, request fsm.Reque
 	if err != nil {
 		return Status{}, err
 	}
+	if crashpoint.Planted(crashpoint.RepeatedWrite) {
+		request.ID += m.Now().String()
+	}
 	begin := fsm.BeginTransaction{Table: tableName, Request: request, Again: again}
 	t, found, err := begin.Check(state)
 	if err == nil && !found {
@@ -156,7 +159,9 @@ func (m *Manager) Commit(ctx context.Context, tableName, instantTime string, che
 
 // outcome waits for the end of a transaction that is on its way to commit.
 func (m *Manager) outcome(ctx context.Context, n name) (Status, error) {
-	_, t, err := m.await(ctx, n, func(t *fsm.Transaction) bool { return t.Phase.Finished() })
+	_, t, err := m.await(ctx, n, func(t *fsm.Transaction) bool {
+		return t.Phase.Finished() || (crashpoint.Planted(crashpoint.EarlyReply) && t.Decided())
+	})
 	if t != nil && t.Failure() != nil {
 		return Status{}, t.Failure() // certain, even if its rollback is not done
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/metasync/crashpoint"
 )
 
 // Target names a lock: by the table's name, or by a location that need not be a table's yet.
@@ -47,6 +48,11 @@ func (m *Manager) Acquire(ctx context.Context, location string, claim fsm.Claim,
 	}
 	if err := m.enqueue(ctx, fsm.AcquireLock{Location: location, Claim: claim}); err != nil {
 		return fsm.Lock{}, err
+	}
+	if crashpoint.Planted(crashpoint.DoubleGrant) {
+		if holder := m.Cluster.State().Lock(location).Holder; holder != nil && holder.ID != claim.ID {
+			m.dropClaim(location, holder.ID)
+		}
 	}
 	waiting, cancel := context.WithTimeout(ctx, min(wait, claim.TTL/3))
 	defer cancel()

@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protodelim"
 
+	"github.com/tideline/tideline/metasync/crashpoint"
 	"github.com/tideline/tideline/node"
 	"github.com/tideline/tideline/transport/api"
 )
@@ -62,7 +63,7 @@ func (n *Network) call(ctx context.Context, to node.Peer, purpose api.Purpose) (
 	}
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	dialed, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	dialed, err := new(net.Dialer).DialContext(ctx, "tcp", crashpoint.Detour(n.host.Presence().Member.Address, address))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -55,6 +55,8 @@ type Interceptor func(http.ResponseWriter, *http.Request) (answered bool)
 type S3 struct {
 	*Server
 	Endpoint string
+	// Handler is the server itself, for a test that serves it somewhere else as well.
+	Handler http.Handler
 
 	reads, writes atomic.Int64
 	interceptor   atomic.Pointer[Interceptor]
@@ -67,7 +69,7 @@ func FakeS3(t testing.TB) *S3 {
 	must(t, backend.CreateBucket(Bucket))
 	handler := gofakes3.New(backend).Server()
 
-	fake := &S3{}
+	fake := &S3{Handler: handler}
 	fake.Endpoint = serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet || r.Method == http.MethodHead {
 			fake.reads.Add(1)
