@@ -11,6 +11,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"pgregory.net/rapid"
 
+	"github.com/tideline/tideline/cluster-tests/seeded"
 	"github.com/tideline/tideline/fsm"
 	"github.com/tideline/tideline/timeline"
 )
@@ -209,7 +210,7 @@ func (r *replica) proposeAny(t *rapid.T) {
 }
 
 func TestEqualCommandsGiveEqualStatesWithASnapshotAtAnyPoint(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		leader, follower := newReplica(t), newReplica(t)
 		for range rapid.IntRange(1, 25).Draw(t, "commands") {
 			leader.proposeAny(t)

@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/tideline/tideline/cluster-tests/seeded"
 	"github.com/tideline/tideline/timeline"
 )
 
@@ -205,7 +206,7 @@ func anyCommand(t *rapid.T, runs ...*ledgerRun) {
 }
 
 func TestTransactionsKeepTheirInvariantsUnderAnyCommands(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		r, restarted := newLedgerRun(t), newLedgerRun(t)
 		for range 50 {
 			before := &ledgerRun{t: t, state: r.state}

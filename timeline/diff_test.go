@@ -1,23 +1,15 @@
 package timeline_test
 
 import (
-	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/tideline/tideline/cluster-tests/seeded"
 	"github.com/tideline/tideline/timeline"
 )
-
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil { // the command line can still choose another
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 var anyFile = rapid.Custom(func(t *rapid.T) timeline.File {
 	suffix := rapid.SampledFrom([]string{
@@ -50,7 +42,7 @@ func sameState(a, b timeline.State) bool {
 }
 
 func TestApplyingADifferenceGivesTheListingItCameFrom(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		before, after := drawStep(t)
 		diff := timeline.Join(before.DiffTo(after).Split(rapid.IntRange(1, 4000).Draw(t, "part size"))...)
 		if diff.Empty() != sameState(before, after) {
@@ -72,7 +64,7 @@ func TestApplyingADifferenceGivesTheListingItCameFrom(t *testing.T) {
 }
 
 func TestAListingSurvivesEncoding(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		state, _ := drawStep(t)
 		encoded, _ := state.Files.MarshalBinary()
 		decoded := timeline.State{Properties: state.Properties}

@@ -14,6 +14,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"pgregory.net/rapid"
 
+	"github.com/tideline/tideline/cluster-tests/seeded"
 	"github.com/tideline/tideline/executor/parquet/internal/schema"
 	"github.com/tideline/tideline/fsm"
 	"github.com/tideline/tideline/metasync/store"
@@ -71,7 +72,7 @@ func TestNoRowsMakeNoFile(t *testing.T) {
 
 // However the spool's spills fall, each partition gets one file with its own rows in their order.
 func TestRowsReachTheirPartitionsInOrder(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	seeded.Check(t, func(r *rapid.T) {
 		rows := make([]trip, rapid.IntRange(0, 600).Draw(r, "rows"))
 		want := map[string][]trip{}
 		for i := range rows {

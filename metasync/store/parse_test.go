@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/tideline/tideline/cluster-tests/seeded"
 	"github.com/tideline/tideline/metasync/store"
 )
 
@@ -75,7 +76,7 @@ func TestBadLocationsAreRefusedWithoutTheirSecrets(t *testing.T) {
 func TestLocationSurvivesItsString(t *testing.T) {
 	starts := []string{"/", "file:///", "S3A://Lake/", "gs://b", "abfss://c@a/", "hdfs://nn:8020/", "metaserver://m/"}
 	pieces := []string{"/", "..", ".", "a", "B", " ", "é", "%20", "%25", "%3F", "%2F", "#", "?", ":", "@", "\r", "+", "s3://"}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		text := rapid.SampledFrom(starts).Draw(t, "start") + strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 6).Draw(t, "path"), "")
 		l, err := store.ParseLocation(text)
 		if err != nil {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 	"pgregory.net/rapid"
+
+	"github.com/tideline/tideline/cluster-tests/seeded"
 )
 
 const filterKey = "org.apache.hudi.bloomfilter"
@@ -98,7 +100,7 @@ func TestFilterHoldsEveryKeyAndFewOthers(t *testing.T) {
 
 func TestKeysAreOrderedAsJavaOrdersThem(t *testing.T) {
 	text := rapid.StringOfN(rapid.SampledFrom([]rune("aé\ud7ff\ue000\uff21😀\U0010ffff")), 0, 3, -1)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		a, b := text.Draw(t, "a"), text.Draw(t, "b")
 		if got, want := javaLess([]byte(a), []byte(b)), slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b))) < 0; got != want {
 			t.Fatalf("%+q < %+q is %v, want %v", a, b, got, want)

@@ -1,0 +1,22 @@
+package executor_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tideline/tideline/executor"
+)
+
+func FuzzEndpoints(f *testing.F) {
+	f.Add("127.0.0.1:7410, Replica-B:7410/,,[::1]:7410")
+	f.Fuzz(func(t *testing.T, text string) {
+		addresses, err := executor.ParseEndpoints(strings.Split(text, ","))
+		if err != nil {
+			return
+		}
+		if again, err := executor.ParseEndpoints(addresses); !slices.Equal(again, addresses) {
+			t.Errorf("%q is %q, and that is %q, with error %v", text, addresses, again, err)
+		}
+	})
+}
