@@ -1,5 +1,7 @@
 GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 BUF           := go run github.com/bufbuild/buf/cmd/buf@v1.76.0
+MVN           := mvn --batch-mode --no-transfer-progress --file hudi-plugin/pom.xml
+JVM_TEST      := hudi-plugin/isolate $(MVN) --offline package
 # Cluster tests run a binary that the test cache cannot see into, and mostly wait, so several share a core.
 GO_TEST       := go test -count=1 -parallel=6
 # The race detector needs cgo, which Go turns off where it finds no C compiler.
@@ -82,3 +84,34 @@ dist: ## Builds static binaries into archives in dist/, with checksums.
 		tar -czf dist/tideline-$(VERSION)-$$platform.tar.gz -C build/$$platform tideline; \
 	done
 	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
+
+
+.PHONY: jar lint-java format-java jvm-dependencies test-jvm test-jvm-all bench-jvm
+
+jar: ## Builds build/tideline-hudi.jar. Needs Java 17 and Maven.
+	$(MVN) package --projects jar -DskipTests
+	mkdir -p build && cp hudi-plugin/jar/target/tideline-hudi.jar build/
+
+lint-java:
+	$(MVN) spotless:check checkstyle:check
+
+format-java:
+	$(MVN) spotless:apply
+
+# The engines run without a network, so this fetches all that they need.
+jvm-dependencies: build
+	$(MVN) package -Dtest=SettingsTest
+
+test-jvm: jvm-dependencies ## The plugin on Hadoop, Spark and Flink: the part that CI runs.
+	$(JVM_TEST)
+
+test-jvm-all: jvm-dependencies ## The same on every storage, with each Hudi.
+	$(MVN) package -Dtest=SettingsTest -Phudi-0.15
+	set -e; for storage in local hdfs s3; do \
+	  $(JVM_TEST) -Dstorage=$$storage; \
+	  $(JVM_TEST) -Dstorage=$$storage -Phudi-0.15 -Dtest='Hadoop*,Spark*'; \
+	done
+
+bench-jvm: jvm-dependencies ## Counts a Flink job's storage calls, with and without the jar.
+	$(JVM_TEST) -Dtest=FlinkStorageCallsBenchmark
+	@cat hudi-plugin/flink/target/storage-calls.md

@@ -1,0 +1,233 @@
+package io.tideline.client;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import com.google.common.collect.Comparators;
+import io.grpc.Deadline;
+import io.tideline.api.AcquireLockRequest;
+import io.tideline.api.AcquireLockResponse;
+import io.tideline.api.LockServiceGrpc;
+import io.tideline.api.LockTarget;
+import io.tideline.api.ReleaseLockRequest;
+import io.tideline.api.RenewLockRequest;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.lang.management.ManagementFactory;
+import java.time.Duration;
+import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One claim on a table's lock, which renews its own lease.
+ *
+ * <p>The lease counts as lost one ttl after the last acknowledged renewal was sent, which is before
+ * any leader can think so.
+ */
+public final class TableLock {
+  private static final Logger LOG = LoggerFactory.getLogger(TableLock.class);
+
+  /** Bounds how long a holder takes to notice a revocation. */
+  private static final Duration MAX_RENEWAL_INTERVAL = Duration.ofSeconds(1);
+
+  /** The locks that this JVM's writers believe they hold. */
+  private static final Set<TableLock> GRANTED = ConcurrentHashMap.newKeySet();
+
+  private final Cluster cluster;
+  private final Duration ttl;
+  private final String table;
+  private final String id = UUID.randomUUID().toString();
+  private final Thread writer = Thread.currentThread();
+  private volatile LockTarget target;
+  private volatile String holder = "";
+
+  // Guarded by this.
+  private Deadline expiry;
+  private String whyLost;
+
+  /** Takes the table's location as the file systems spell it. */
+  public TableLock(Cluster cluster, String table) {
+    this.cluster = cluster;
+    this.table = table;
+    ttl = cluster.settings().lockTtl;
+    target = LockTarget.newBuilder().setLocation(table).build();
+  }
+
+  /** Waits its turn for so long. Whatever the outcome, the caller must {@link #release}. */
+  public boolean acquire(Duration patience) throws ClusterException, InterruptedException {
+    Deadline giveUp = Cluster.after(patience);
+    while (true) {
+      Duration left = Duration.ofNanos(Math.max(0, giveUp.timeRemaining(NANOSECONDS)));
+      AcquireLockRequest request =
+          AcquireLockRequest.newBuilder()
+              .setTarget(target)
+              .setRequestId(id)
+              .setOwner(
+                  String.format("hudi[%.100s]", ManagementFactory.getRuntimeMXBean().getName()))
+              .setTtl(Durations.toWire(ttl))
+              .setWait(Durations.toWire(Comparators.min(left, MAX_RENEWAL_INTERVAL)))
+              .build();
+      Deadline lease = Cluster.after(ttl);
+      AcquireLockResponse reply =
+          cluster.call(
+              left.plus(cluster.settings().timeout),
+              left,
+              (channel, deadline) ->
+                  LockServiceGrpc.newBlockingStub(channel)
+                      .withDeadline(deadline)
+                      .acquireLock(request));
+      target = LockTarget.newBuilder().setLocation(reply.getLocation()).build();
+      holder = reply.getHolder();
+      if (reply.getToken() != 0 && hasHalfLeft(lease)) {
+        extend(lease);
+        GRANTED.add(this);
+        Background.run(this::renew);
+        return true;
+      }
+      if (giveUp.isExpired()) {
+        return false;
+      }
+    }
+  }
+
+  /** Says who had the lock when this claim last waited for it. */
+  public String holder() {
+    return holder.isEmpty() ? "" : "Tideline's lock on " + table + " " + holder;
+  }
+
+  /** Gives up the lock or the place in its queue. Failing that, either lapses by itself. */
+  public void release() {
+    GRANTED.remove(this);
+    end("it was released");
+    ReleaseLockRequest request =
+        ReleaseLockRequest.newBuilder().setTarget(target).setRequestId(id).build();
+    boolean interrupted = Thread.interrupted(); // a cancelled task must still let go
+    try {
+      cluster.call(
+          cluster.settings().timeout,
+          Duration.ZERO,
+          (channel, deadline) ->
+              LockServiceGrpc.newBlockingStub(channel).withDeadline(deadline).releaseLock(request));
+    } catch (ClusterException e) {
+      if (e.passing()) {
+        LOG.warn("Tideline: the claim on {} is left to lapse: {}", table, e.getMessage());
+      }
+    } catch (InterruptedException e) {
+      interrupted = true;
+    } finally {
+      if (interrupted) {
+        Thread.currentThread().interrupt();
+      }
+    }
+  }
+
+  /**
+   * Refuses a write that the caller makes in the belief that it holds the table's lock, if it does
+   * not. Returns with half a lease left, or at once if this JVM has not taken the lock.
+   */
+  public static void checkBeforeWriting(String table) throws IOException {
+    TableLock relied = null;
+    for (TableLock lock : GRANTED) {
+      if (!lock.table.equals(table)) {
+        continue;
+      }
+      if (lock.writer == Thread.currentThread()) {
+        relied = lock;
+        break;
+      }
+      // A thread that took no lock may be working for any holder, so the best one counts.
+      if (relied == null || lock.held()) {
+        relied = lock;
+      }
+    }
+    if (relied != null) {
+      relied.awaitSafeLease();
+    }
+  }
+
+  private synchronized void awaitSafeLease() throws IOException {
+    try {
+      while (held() && !hasHalfLeft(expiry)) {
+        NANOSECONDS.timedWait(this, expiry.timeRemaining(NANOSECONDS));
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new InterruptedIOException("interrupted while checking the lock on " + table);
+    }
+    if (!held()) {
+      throw new IOException(
+          "Tideline refuses to complete an instant of "
+              + table
+              + ", as the lock is lost: "
+              + whyLost);
+    }
+  }
+
+  private void renew() {
+    RenewLockRequest request =
+        RenewLockRequest.newBuilder().setTarget(target).setRequestId(id).build();
+    try {
+      while (restUntilRenewal()) {
+        try {
+          extend(
+              cluster.call(
+                  ttl.dividedBy(4),
+                  Duration.ZERO,
+                  (channel, deadline) -> {
+                    Deadline lease = Cluster.after(ttl);
+                    LockServiceGrpc.newBlockingStub(channel)
+                        .withDeadline(deadline)
+                        .renewLock(request);
+                    return lease;
+                  }));
+        } catch (ClusterException e) {
+          if (!e.passing()) {
+            lose(e.getMessage());
+          }
+        }
+      }
+    } catch (InterruptedException e) {
+      lose("its renewals were interrupted");
+    }
+  }
+
+  private synchronized boolean restUntilRenewal() throws InterruptedException {
+    if (held()) {
+      NANOSECONDS.timedWait(
+          this, Comparators.min(ttl.dividedBy(8), MAX_RENEWAL_INTERVAL).toNanos());
+    }
+    return held();
+  }
+
+  private boolean hasHalfLeft(Deadline lease) {
+    return lease.timeRemaining(NANOSECONDS) >= ttl.toNanos() / 2;
+  }
+
+  private synchronized boolean held() {
+    if (expiry.isExpired()) {
+      lose("the cluster did not renew its lease within " + ttl.toMillis() + " ms");
+    }
+    return whyLost == null;
+  }
+
+  private synchronized void extend(Deadline lease) {
+    if (expiry == null || held()) {
+      expiry = lease;
+      notifyAll();
+    }
+  }
+
+  private synchronized void lose(String why) {
+    if (whyLost == null) {
+      LOG.error("Tideline: lost the lock on {}: {}", table, why);
+    }
+    end(why);
+  }
+
+  private synchronized void end(String why) {
+    whyLost = whyLost == null ? why : whyLost;
+    notifyAll();
+  }
+}

@@ -1,0 +1,199 @@
+package io.tideline.hudi;
+
+import io.tideline.client.Cluster;
+import io.tideline.client.ClusterException;
+import io.tideline.client.Settings;
+import io.tideline.client.TableLock;
+import io.tideline.hadoop.Guarded;
+import io.tideline.hadoop.TablePath;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Map;
+import java.util.Properties;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.hudi.common.config.LockConfiguration;
+import org.apache.hudi.common.lock.LockProvider;
+import org.apache.hudi.exception.HoodieException;
+import org.apache.hudi.exception.HoodieLockException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Takes a table's lock in the cluster. It never falls back: with no cluster there is no lock.
+ *
+ * <p>Hudi tries again after {@link HoodieLockException}, so what can never succeed is a plain
+ * {@link HoodieException}.
+ */
+abstract class BaseLockProvider implements LockProvider<TableLock> {
+  private static final Logger LOG = LoggerFactory.getLogger(BaseLockProvider.class);
+  private static final String OPTION_PREFIX = "hoodie.write.lock." + Settings.PREFIX;
+  private static final Set<String> WARNED_SCHEMES = ConcurrentHashMap.newKeySet();
+
+  private enum State {
+    FREE,
+    CHANGING,
+    HELD,
+    CLOSED
+  }
+
+  private final AtomicReference<State> state = new AtomicReference<>(State.FREE);
+  private final Cluster cluster;
+  private final String table;
+  private final Class<?> firstClass;
+
+  // Written while CHANGING.
+  private volatile LockProvider<?> first;
+  private volatile boolean firstHeld;
+  private volatile TableLock lock;
+  private volatile String holder = "";
+
+  BaseLockProvider(LockConfiguration lockConfiguration, Configuration hadoop) {
+    Properties options = lockConfiguration.getConfig();
+    Map<String, String> settings = Settings.in(hadoop);
+    for (String name : options.stringPropertyNames()) {
+      if (name.startsWith(OPTION_PREFIX)) {
+        settings.put(name.substring(OPTION_PREFIX.length()), options.getProperty(name));
+      }
+    }
+    try {
+      cluster = Cluster.of(new Settings(settings));
+      table = locate(new Path(options.getProperty("hoodie.base.path")), hadoop);
+      firstClass = load(cluster.settings().firstLock);
+    } catch (IllegalArgumentException | IOException e) {
+      throw new HoodieException("Tideline cannot lock the table: " + e.getMessage(), e);
+    }
+  }
+
+  /** Makes another provider, as this version of Hudi would. */
+  abstract Object construct(Class<?> provider) throws ReflectiveOperationException;
+
+  /** Whether the lock may be taken again after {@link #unlock}. */
+  abstract boolean reusable();
+
+  private static String locate(Path basePath, Configuration hadoop) throws IOException {
+    FileSystem fs = basePath.getFileSystem(hadoop);
+    String scheme = fs.getUri().getScheme();
+    if (!(fs instanceof Guarded) && WARNED_SCHEMES.add(scheme)) {
+      LOG.warn(
+          "Tideline: fs.{}.impl is not in effect, so nothing stops a commit whose lock is lost",
+          scheme);
+    }
+    return TablePath.locationOf(fs.makeQualified(basePath));
+  }
+
+  private static Class<?> load(String provider) {
+    if (provider.isEmpty()) {
+      return null;
+    }
+    try {
+      Class<?> found =
+          Class.forName(provider, false, Thread.currentThread().getContextClassLoader());
+      if (LockProvider.class.isAssignableFrom(found)
+          && !BaseLockProvider.class.isAssignableFrom(found)) {
+        return found;
+      }
+    } catch (ClassNotFoundException e) {
+      throw new IllegalArgumentException("tideline.lock.first names no class here: " + provider, e);
+    }
+    throw new IllegalArgumentException("tideline.lock.first must name another lock provider");
+  }
+
+  @Override
+  public boolean tryLock(long time, TimeUnit unit) throws InterruptedException {
+    if (!state.compareAndSet(State.FREE, State.CHANGING)) {
+      return false;
+    }
+    boolean held = false;
+    try {
+      held =
+          acquire(Duration.ofNanos(unit.toNanos(time)))
+              && state.compareAndSet(State.CHANGING, State.HELD);
+      return held;
+    } catch (ClusterException e) {
+      String message = "Tideline cannot lock " + table + ": " + e.getMessage();
+      throw e.passing() ? new HoodieLockException(message, e) : new HoodieException(message, e);
+    } finally {
+      if (!held) {
+        release();
+        state.compareAndSet(State.CHANGING, State.FREE);
+      }
+    }
+  }
+
+  /** Every writer takes the two locks in the same order, so none waits for another in a circle. */
+  private boolean acquire(Duration patience) throws ClusterException, InterruptedException {
+    long began = System.nanoTime();
+    if (firstClass != null) {
+      firstHeld = first().tryLock(patience.toMillis(), TimeUnit.MILLISECONDS);
+      if (!firstHeld) {
+        holder = "the lock of " + firstClass.getName() + " is taken";
+        return false;
+      }
+    }
+    lock = new TableLock(cluster, table);
+    boolean granted = lock.acquire(patience.minusNanos(System.nanoTime() - began));
+    holder = lock.holder();
+    return granted;
+  }
+
+  private LockProvider<?> first() {
+    try {
+      first = first == null ? (LockProvider<?>) construct(firstClass) : first;
+      return first;
+    } catch (ReflectiveOperationException e) {
+      throw new HoodieException("cannot start tideline.lock.first, " + firstClass.getName(), e);
+    }
+  }
+
+  @Override
+  public void unlock() {
+    if (state.compareAndSet(State.HELD, State.CHANGING)) {
+      try {
+        release();
+      } finally {
+        state.compareAndSet(State.CHANGING, reusable() ? State.FREE : State.CLOSED);
+      }
+    }
+  }
+
+  @Override
+  public void close() {
+    State was = state.getAndSet(State.CLOSED);
+    if (was == State.HELD) {
+      release();
+    } else if (was == State.FREE && first != null) {
+      // No sooner than Hudi would: closing its lock file provider deletes anyone's lock file.
+      first.close();
+    }
+  }
+
+  private void release() {
+    if (lock != null) {
+      lock.release();
+      lock = null;
+    }
+    if (firstHeld) {
+      try (LockProvider<?> closing = first) {
+        first = null;
+        firstHeld = false;
+        closing.unlock();
+      }
+    }
+  }
+
+  @Override
+  public TableLock getLock() {
+    return lock;
+  }
+
+  @Override
+  public String getCurrentOwnerLockInfo() {
+    return holder;
+  }
+}

@@ -1,0 +1,118 @@
+package io.tideline.testkit;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.gson.Gson;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.io.PrintStream;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * A Spark application in a JVM of its own, which a test can kill or pause. Its main class is the
+ * spark module's SparkDriver. One thread at a time may use it.
+ */
+public final class Spark implements AutoCloseable {
+  /** What the driver is to do, as one line of JSON. */
+  public static final class Request {
+    public String verb;
+    public String table;
+    public String sql;
+    public Map<String, String> options;
+  }
+
+  /** What came of it. A row's values are joined by spaces. */
+  public static final class Reply {
+    public List<String> rows;
+    public String error;
+  }
+
+  private static final Gson GSON = new Gson();
+
+  private final Path dir = Project.scratch("spark");
+  private final Process driver;
+  private final PrintStream requests;
+  private final BufferedReader replies;
+
+  /** Starts the driver in the background, with these Hadoop settings. */
+  public Spark(Map<String, String> hadoop) throws IOException {
+    Path target = Project.ROOT.resolve("hudi-plugin/spark/target/hudi-" + Project.HUDI_VERSION);
+    String libraries = Files.readString(Project.made(target.resolve("classpath"), "make test-jvm"));
+    List<String> command = new ArrayList<>(List.of(Processes.JAVA));
+    command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
+    hadoop.forEach((key, value) -> command.add("-Dspark.hadoop." + key + "=" + value));
+    command.addAll(
+        List.of(
+            "-cp", target.resolve("classes") + ":" + libraries, "io.tideline.tests.SparkDriver"));
+    ProcessBuilder builder = Processes.logged(command, Map.of(), dir.resolve("log"));
+    builder.environment().remove("HADOOP_CONF_DIR");
+    driver =
+        Processes.start(
+            builder.directory(dir.toFile()).redirectOutput(ProcessBuilder.Redirect.PIPE));
+    requests = new PrintStream(driver.getOutputStream(), true, UTF_8);
+    replies = new BufferedReader(new InputStreamReader(driver.getInputStream(), UTF_8));
+  }
+
+  public List<String> sql(String statement) throws IOException {
+    return ask("sql", null, statement, Map.of());
+  }
+
+  /** Runs a query, in which t stands for the Hudi table. */
+  public List<String> read(String table, Map<String, String> options, String query)
+      throws IOException {
+    return ask("read", table, query, options);
+  }
+
+  /** Writes a query's rows to a Hudi table. */
+  public void write(String table, Map<String, String> options, String query) throws IOException {
+    ask("write", table, query, options);
+  }
+
+  /** Writes a query's rows to a local Parquet file, and returns where it is. */
+  public String parquet(String query) throws IOException {
+    return ask("parquet", Project.scratch("rows") + "/out", query, Map.of()).get(0);
+  }
+
+  /** Returns what Hudi's meta client reads with a file system of these settings, sorted. */
+  public List<String> timeline(String table, Map<String, String> hadoop) throws IOException {
+    return ask("timeline", table, null, hadoop);
+  }
+
+  /** Returns one of the jar's JMX counters. */
+  public long counter(String name) throws IOException {
+    return Long.parseLong(ask("counter", null, name, Map.of()).get(0));
+  }
+
+  public String log() throws IOException {
+    return Files.readString(dir.resolve("log"));
+  }
+
+  private List<String> ask(String verb, String table, String sql, Map<String, String> options)
+      throws IOException {
+    Request request = new Request();
+    request.verb = verb;
+    request.table = table;
+    request.sql = sql;
+    request.options = options;
+    requests.println(GSON.toJson(request));
+    Reply reply = GSON.fromJson(replies.readLine(), Reply.class);
+    if (reply == null) {
+      throw new IOException("Spark ended: see " + dir.resolve("log"));
+    } else if (reply.error != null) {
+      throw new IOException(reply.error);
+    }
+    return reply.rows;
+  }
+
+  /** Kills the driver. */
+  @Override
+  public void close() {
+    Processes.kill(driver);
+  }
+}

@@ -1,0 +1,60 @@
+package io.tideline.tests;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.tideline.testkit.Storage;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.util.List;
+import java.util.stream.Stream;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+
+/** The files of a version 8 table, as one file system shows them. */
+record Table(FileSystem fs, Path location) {
+  static final String TIMELINE = ".hoodie/timeline";
+  static final String PROPERTIES = ".hoodie/hoodie.properties";
+  static final String COMMIT = TIMELINE + "/100_101.commit";
+
+  /** Makes a table with one commit, without the jar. */
+  static Table create(Storage storage, String name) throws IOException {
+    Table table = new Table(storage.open(storage.stock()), new Path(storage.table(name)));
+    table.put(
+        PROPERTIES,
+        "hoodie.table.name=t\nhoodie.table.version=8\nhoodie.timeline.layout.version=2\n");
+    table.put(COMMIT, "first");
+    return table;
+  }
+
+  Table on(FileSystem other) {
+    return new Table(other, location);
+  }
+
+  Path path(String within) {
+    return new Path(location, within);
+  }
+
+  void put(String file, String contents) throws IOException {
+    try (OutputStream out = fs.create(path(file))) {
+      out.write(contents.getBytes(UTF_8));
+    }
+  }
+
+  String read(String file) throws IOException {
+    try (InputStream in = fs.open(path(file))) {
+      return new String(in.readAllBytes(), UTF_8);
+    }
+  }
+
+  /** Returns all that Hudi uses of a listing. */
+  List<String> list(String folder) throws IOException {
+    return Stream.of(fs.listStatus(path(folder), path -> true))
+        .map(
+            s ->
+                s.getPath()
+                    + (s.isDirectory() ? "/" : " " + s.getLen() + " " + s.getModificationTime()))
+        .sorted()
+        .toList();
+  }
+}
