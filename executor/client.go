@@ -30,6 +30,7 @@ type Client struct {
 	timeout  time.Duration
 	replicas *replicas
 	seen     *seen
+	reads    sharedReads
 	login    Credentials
 
 	// ctx ends with Close.

@@ -39,9 +39,19 @@ func (c Consistency) onWire() api.Consistency {
 	return api.Consistency_CONSISTENCY_FRESH + api.Consistency(c)
 }
 
-// Timeline reads a table's timeline. Reading it again costs only what changed since.
+// Timeline reads a table's timeline. Reading it again costs only what changed since, and
+// goroutines that read at the same time share calls.
 // It fails with [ErrNoTable], and at the [Fresh] level also with [ErrMetastore] or [ErrBusy].
 func (c *Client) Timeline(ctx context.Context, table string, level Consistency) (*Snapshot, error) {
+	if level == Fresh {
+		return c.read(ctx, table, level) // the leader shares listings, and waiting here too would only add to that
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	return c.reads.do(ctx, readKey{table, level}, func() (*Snapshot, error) { return c.read(ctx, table, level) })
+}
+
+func (c *Client) read(ctx context.Context, table string, level Consistency) (*Snapshot, error) {
 	held := c.seen.timeline(table)
 	request := &api.GetTimelineRequest{Table: table, Consistency: level.onWire()}
 	request.AtLeast, request.HeldRevision = c.seen.resume(held)

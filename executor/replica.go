@@ -25,6 +25,8 @@ func dial(ctx context.Context, address string, extra []grpc.DialOption) (*replic
 	// passthrough resolves the name anew for each connection, and asks DNS for nothing else.
 	conn, err := grpc.NewClient("passthrough:///"+address, slices.Concat([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithStaticStreamWindowSize(api.StreamWindow),
+		grpc.WithStaticConnWindowSize(api.ConnectionWindow),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(api.MaxMessageBytes)),
 	}, extra)...)
 	if err != nil {

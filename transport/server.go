@@ -27,8 +27,12 @@ import (
 	"github.com/tideline/tideline/transport/peer"
 )
 
-// drainTimeout is how long calls under way may take to finish at shutdown.
-const drainTimeout = 2 * time.Second
+const (
+	// drainTimeout is how long calls under way may take to finish at shutdown.
+	drainTimeout = 2 * time.Second
+	// streamWorkers keep their grown stacks from call to call. Further calls get goroutines of their own.
+	streamWorkers = 128
+)
 
 // Server is a running replica.
 type Server struct {
@@ -98,6 +102,9 @@ func (s *Server) newGRPCServer(forward forwarder, options ...grpc.ServerOption) 
 	server := grpc.NewServer(append(options,
 		grpc.ChainUnaryInterceptor(explainUnary, forward.unary, s.guard.RunUnary),
 		grpc.ChainStreamInterceptor(explainStream, forward.stream, s.guard.RunStream),
+		grpc.StaticStreamWindowSize(api.StreamWindow),
+		grpc.StaticConnWindowSize(api.ConnectionWindow),
+		grpc.NumStreamWorkers(streamWorkers),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: api.KeepaliveInterval / 2, PermitWithoutStream: true}),
 		// A client whose host vanished must not hold its watches for ever.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: time.Minute}),

@@ -44,6 +44,8 @@ func (n *Network) Conn(to node.Peer) (*grpc.ClientConn, error) {
 			MinConnectTimeout: 2 * handshakeTimeout,
 		}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: api.KeepaliveInterval, Timeout: 3 * time.Second}),
+		grpc.WithStaticStreamWindowSize(api.StreamWindow),
+		grpc.WithStaticConnWindowSize(api.ConnectionWindow),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(api.MaxMessageBytes)),
 	)
 	if err != nil {
