@@ -80,7 +80,7 @@ dist: ## Builds static binaries into archives in dist/, with checksums.
 	rm -rf dist && mkdir dist
 	set -e; for platform in $(PLATFORMS); do \
 		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} \
-			go build $(DIST_FLAGS) -ldflags '-s -w' -o build/$$platform/tideline ./cmd/tideline; \
+			go build -buildvcs=true $(DIST_FLAGS) -ldflags '-s -w' -o build/$$platform/tideline ./cmd/tideline; \
 		tar -czf dist/tideline-$(VERSION)-$$platform.tar.gz -C build/$$platform tideline; \
 	done
 	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS

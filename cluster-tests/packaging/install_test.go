@@ -71,6 +71,6 @@ func TestInteropTheReleaseArchiveRunsAnywhere(t *testing.T) {
 func TestInteropAnInstallFromACloneRunsAnywhere(t *testing.T) {
 	source, commit := clone(t)
 	bin := t.TempDir()
-	run(t, source, "env", "GOBIN="+bin, "go", "install", "./cmd/tideline")
+	run(t, source, "env", "GOBIN="+bin, "go", "install", "-buildvcs=true", "./cmd/tideline") // the default, which GOFLAGS may change
 	checkRunsAlone(t, filepath.Join(bin, "tideline"), source, commit)
 }
