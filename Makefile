@@ -115,3 +115,11 @@ test-jvm-all: jvm-dependencies ## The same on every storage, with each Hudi.
 bench-jvm: jvm-dependencies ## Counts a Flink job's storage calls, with and without the jar.
 	$(JVM_TEST) -Dtest=FlinkStorageCallsBenchmark
 	@cat hudi-plugin/flink/target/storage-calls.md
+
+.PHONY: bench
+
+WORK := .
+
+bench: ## Measures Tideline beside etcd and its other peers. docs/performance.md describes it.
+	go -C cluster-tests/bench/etcd build -o $(CURDIR)/build/etcd go.etcd.io/etcd/server/v3
+	go -C cluster-tests/bench test -run '^$$' -bench 'SideBySide/$(WORK)' -benchtime 1x -timeout 30m

@@ -139,8 +139,13 @@ func TestBadTablesAreRefusedAndNothingChanges(t *testing.T) {
 	}
 	c.Command("table", "add", "t", other, "--timezone", "Mars/Olympus").Fails(1, "unknown time zone")
 	for _, args := range [][]string{
-		{"timeline", "nope"}, {"timeline", "nope", "--consistency", "local"}, {"watch", "nope"}, {"wait", "nope", "1"},
-		{"verify", "nope"}, {"exec", "nope", "--", "true"}, {"table", "remove", "nope"},
+		{"timeline", "nope"},
+		{"timeline", "nope", "--consistency", "local"},
+		{"watch", "nope"},
+		{"wait", "nope", "1"},
+		{"verify", "nope"},
+		{"exec", "nope", "--", "true"},
+		{"table", "remove", "nope"},
 	} {
 		c.Command(args...).At(follower).Fails(1, `no such table "nope"`)
 	}

@@ -51,7 +51,7 @@ func (v *View) Run(ctx context.Context, handler Handler, options ...RunOption) e
 	defer func() {
 		cancel()
 		for range r.running {
-			<-r.finished
+			<-r.finished //nolint:errcheck // Run has its reason to end already
 		}
 	}()
 
@@ -107,7 +107,7 @@ func (r *run) see(ctx context.Context, event Event) {
 		}
 	}
 	r.waiting = slices.DeleteFunc(r.waiting, func(j *job) bool { return j.ctx.Err() != nil })
-	for _, instant := range event.Snapshot.Timeline.Pending() {
+	for _, instant := range event.Snapshot.Pending() {
 		if r.jobs[instant.ID()] == nil && (len(r.actions) == 0 || slices.Contains(r.actions, instant.Action)) {
 			j := &job{instant: instant}
 			j.ctx, j.cancel = context.WithCancelCause(event.Snapshot.withTransaction(ctx, instant))

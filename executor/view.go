@@ -58,7 +58,7 @@ func (v *View) Err() error { return context.Cause(v.ctx) }
 func (v *View) Snapshot() *Snapshot { return v.feed.head.Load().Snapshot }
 
 // Pending returns the requested and inflight instants, in requested order.
-func (v *View) Pending() []timeline.Instant { return v.Snapshot().Timeline.Pending() }
+func (v *View) Pending() []timeline.Instant { return v.Snapshot().Pending() }
 
 // Completed returns the completed instants, in requested order.
 func (v *View) Completed() []timeline.Instant { return v.Snapshot().Completed() }

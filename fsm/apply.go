@@ -51,7 +51,7 @@ func (s *State) Apply(entry Entry) (*State, Outcome, error) {
 	u := &update{State: next}
 	result, refusal := apply(u)
 	if refusal != nil {
-		return &next, Outcome{Refusal: refusal}, nil
+		return &next, Outcome{Refusal: refusal}, nil //nolint:nilerr // every replica refuses it alike, and goes on
 	}
 	return &u.State, Outcome{Result: result, Touched: u.touched}, nil
 }

@@ -41,6 +41,7 @@ func BenchmarkSideBySide(b *testing.B) {
 		{"writes", writes},
 		{"memory", memory},
 		{"metastores", metastores},
+		{"hudi", hudi},
 	} {
 		b.Run(workload.name, func(b *testing.B) { workload.run(b, &r) })
 	}

@@ -46,7 +46,7 @@ func main() {
 // untilInterrupted drops the error of a command that is meant to run until a signal ends it.
 func untilInterrupted(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // the signal is what it was waiting for
 	}
 	return err
 }

@@ -10,9 +10,11 @@ import (
 const (
 	// MaxMessageBytes bounds a reply. It leaves room for the largest timeline that a table may have.
 	MaxMessageBytes = 256 << 20
-	// StreamWindow and ConnectionWindow are fixed, because gRPC otherwise follows each message
-	// with a ping to tune them, which doubles the packets of a watch.
-	StreamWindow, ConnectionWindow = 1 << 20, 16 << 20
+	// StreamWindow is fixed, because gRPC otherwise follows each message with a ping to tune it,
+	// which doubles the packets of a watch.
+	StreamWindow = 1 << 20
+	// ConnectionWindow is what all streams of a connection share.
+	ConnectionWindow = 16 << 20
 	// KeepaliveInterval is how often a client may send HTTP/2 pings. gRPC allows no less.
 	KeepaliveInterval = 10 * time.Second
 )

@@ -29,7 +29,7 @@ func (r *replica) keepRunning(ctx context.Context) error {
 	for {
 		exit, err := r.runOnce(ctx)
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // the run is over, and that is what ended it
 		} else if err != nil {
 			return err
 		}
