@@ -87,7 +87,7 @@ func ParseEndpoints(endpoints []string) ([]string, error) {
 			continue
 		}
 		host, port, err := net.SplitHostPort(address)
-		if number, _ := strconv.ParseUint(port, 10, 16); err != nil || host == "" || number == 0 || strings.Contains(host, "/") {
+		if number, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || host == "" || number == 0 || strings.Contains(host, "/") {
 			return nil, fmt.Errorf("the address %q is not HOST:PORT, such as 127.0.0.1:7410", endpoint)
 		}
 		addresses = append(addresses, address)

@@ -6,7 +6,6 @@
 package chaos
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -128,8 +127,8 @@ func (r *Run) saveEvidence(t *testing.T) {
 		r.evidence.Logs[replica.Name] = replica.Log()
 	}
 	name := fmt.Sprintf("%s-seed-%d-%s", strings.ReplaceAll(t.Name(), "/", "-"), r.scenario.Seed, time.Now().Format("20060102-150405"))
-	folder, err := filepath.Abs(filepath.Join("..", "..", "build", "chaos", name))
-	if err := errors.Join(err, r.evidence.Save(folder)); err != nil {
+	folder := filepath.Join(harness.ProjectRoot(), "build", "chaos", name)
+	if err := r.evidence.Save(folder); err != nil {
 		t.Errorf("cannot save the evidence: %v", err)
 	}
 	fmt.Printf("%s failed in round %d. The evidence is in %s\nRun that schedule again with: %s\n", t.Name(), r.rounds, folder, r.scenario.Command)

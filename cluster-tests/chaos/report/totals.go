@@ -39,7 +39,9 @@ func (t *Totals) Add(h *history.History, successes map[string]int) {
 		if fault.Election != nil {
 			t.excused++
 		}
-		t.recoveries = append(t.recoveries, fault.Recovery)
+		if fault.Recovery != history.Never {
+			t.recoveries = append(t.recoveries, fault.Recovery)
+		}
 	}
 	for kind, count := range successes {
 		t.successes[kind] += count
