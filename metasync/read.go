@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -73,15 +74,16 @@ func (r *reader) confirmed(ctx context.Context, known timeline.State) (timeline.
 	if !doubted && known.Properties != (timeline.Properties{}) {
 		return state, nil
 	}
+	var losing map[timeline.ID]bool
 	for listings := 1; doubted; listings++ {
-		earlier := state
+		earlier, wereLosing := state, losing
 		if state, err = r.snapshot(ctx, earlier); err != nil {
 			return timeline.State{}, err
 		}
-		doubted = len(lostInstants(earlier, state)) > 0
-		if doubted && listings+1 == maxListings {
+		losing = lostInstants(earlier, state)
+		if doubted = len(losing) > 0; doubted && listings+1 == maxListings {
 			// Files are still going. What only the last listing lacks is left to the next read.
-			state, doubted = union(earlier, state), false
+			state, doubted = union(earlier, state, wereLosing), false
 		}
 	}
 	if err := r.checkWhole(ctx, known, state); err != nil {
@@ -189,10 +191,21 @@ func lostInstants(earlier, later timeline.State) map[timeline.ID]bool {
 	return lost
 }
 
-// union returns later with the files that only earlier has, if both are of one timeline.
-func union(earlier, later timeline.State) timeline.State {
-	if earlier.Properties == later.Properties {
-		later.Files = timeline.NewListing(slices.AppendSeq(slices.Collect(earlier.Files.All()), later.Files.All()))
+// union returns later with the files that only earlier has, if both are of one timeline. It leaves
+// out an instant that was losing files by earlier and has none in later: archival may have
+// overtaken earlier, which then shows a completed instant as pending.
+func union(earlier, later timeline.State, wereLosing map[timeline.ID]bool) timeline.State {
+	if earlier.Properties != later.Properties {
+		return later
 	}
+	gone := maps.Clone(wereLosing)
+	for instant := range later.Instants() {
+		delete(gone, instant.ID())
+	}
+	kept := slices.DeleteFunc(slices.Collect(earlier.Files.All()), func(file timeline.File) bool {
+		instant, ok := earlier.Properties.Layout().Parse(file)
+		return ok && gone[instant.ID()]
+	})
+	later.Files = timeline.NewListing(slices.AppendSeq(kept, later.Files.All()))
 	return later
 }

@@ -139,6 +139,24 @@ func TestEndlessArchivalDropsOnlyWhatTwoListingsLack(t *testing.T) {
 	})
 }
 
+// Archival deletes pending files first, but a listing that it overtakes shows them without the completed one.
+func TestArchivalThatOvertakesTheSecondListingLeavesNoGhost(t *testing.T) {
+	simulate(t, defaults, func(_ *testing.T, w *world) {
+		trips := w.mirror("trips", version8, "1_2.commit", "3.inflight", "3_4.commit", "5_6.commit")
+		w.lead()
+		unseen := []string{"1_2.commit", "3_4.commit", "3.inflight"}
+		w.intercept(func(_ context.Context, r request) error {
+			if r.op == store.OpList && r.location.Name() == "timeline" && len(unseen) > 0 {
+				trips.delete(unseen[0])
+				unseen = unseen[1:]
+			}
+			return nil
+		})
+		trips.mustSync()
+		trips.expect("5 commit COMPLETED")
+	})
+}
+
 func TestFilesComeAndGoBetweenPages(t *testing.T) {
 	for _, mirrored := range []bool{true, false} {
 		simulate(t, defaults, func(t *testing.T, w *world) {
