@@ -25,12 +25,15 @@ type encodings struct {
 	bytes  int
 }
 
-// encodedRevision encodes each of its parts when it is first asked for.
+// encodedRevision has each of its parts once that was asked for. It must not refer to its table,
+// which it would keep in memory after a removal.
 type encodedRevision struct {
-	number   uint64
-	bytes    int
-	snapshot func() encodedSnapshot
-	change   func() []byte
+	number uint64
+	bytes  int
+
+	snapshotOnce, changeOnce sync.Once
+	snapshot                 encodedSnapshot
+	change                   []byte
 }
 
 // encodedSnapshot has one snapshot field per page. Protobuf merges repeats of a field,
@@ -49,14 +52,24 @@ func withFields[M proto.Message](message M, fields []byte) M {
 }
 
 func (e *encodings) snapshot(table *fsm.Table) encodedSnapshot {
-	return e.revisionOf(table).snapshot()
+	encoded := e.revisionOf(table)
+	encoded.snapshotOnce.Do(func() {
+		encoded.snapshot = encodeSnapshot(table)
+		e.charge(table.Name, encoded, cap(encoded.snapshot.whole))
+	})
+	return encoded.snapshot
 }
 
 func (e *encodings) change(table *fsm.Table, revision fsm.Revision) []byte {
 	if revision.Number != table.Revision {
 		return encodeChange(table, revision)
 	}
-	return e.revisionOf(table).change()
+	encoded := e.revisionOf(table)
+	encoded.changeOnce.Do(func() {
+		encoded.change = encodeChange(table, revision)
+		e.charge(table.Name, encoded, cap(encoded.change))
+	})
+	return encoded.change
 }
 
 func (e *encodings) revisionOf(table *fsm.Table) *encodedRevision {
@@ -67,16 +80,6 @@ func (e *encodings) revisionOf(table *fsm.Table) *encodedRevision {
 		return held
 	}
 	fresh := &encodedRevision{number: table.Revision}
-	fresh.snapshot = sync.OnceValue(func() encodedSnapshot {
-		snapshot := encodeSnapshot(table)
-		e.charge(table.Name, fresh, cap(snapshot.whole))
-		return snapshot
-	})
-	fresh.change = sync.OnceValue(func() []byte {
-		change := encodeChange(table, table.History[len(table.History)-1])
-		e.charge(table.Name, fresh, cap(change))
-		return change
-	})
 	if held == nil || held.number < table.Revision {
 		if held != nil {
 			e.bytes -= held.bytes
@@ -87,8 +90,7 @@ func (e *encodings) revisionOf(table *fsm.Table) *encodedRevision {
 }
 
 func (e *encodings) charge(table string, revision *encodedRevision, bytes int) {
-	// An entry also keeps its table alive, which matters once that has been removed.
-	const overhead = 4 << 10
+	const overhead = 512 // the entry itself, and its place in the map
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.latest[table] != revision {
