@@ -94,7 +94,9 @@ var spoilers = []spoiler{
 	{checkers.Runs, "a second call", func(h *history.History) { h.Handlers.Add(h.Handlers.All()[0]) }},
 	{checkers.Rows, "a row twice", func(h *history.History) { h.End[0].Files["lima/y_1.parquet"] = history.File{Rows: []string{"a"}} }},
 	{checkers.Rows, "half a transaction", func(h *history.History) { h.End[0].Files["oslo/x_1.parquet"] = history.File{Rows: []string{"a"}} }},
-	{checkers.Rows, "a lost row", func(h *history.History) { h.Batches.Add(history.Batch{Table: "t", Rows: []string{"c"}, Outcome: history.OK}) }},
+	{checkers.Rows, "a lost row", func(h *history.History) {
+		h.Batches.Add(history.Batch{Table: "t", Rows: []string{"c"}, Outcome: history.OK})
+	}},
 	{checkers.Files, "a file of no commit", func(h *history.History) { h.End[0].Files["oslo/y_2.parquet"] = history.File{} }},
 	{checkers.Convergence, "a replica that stays behind", func(h *history.History) { h.End[0].Replicas[0] = sight(2, pending) }},
 	{checkers.Convergence, "a watch that stays behind", func(h *history.History) { h.End[0].Replicas[0].Revision++ }},

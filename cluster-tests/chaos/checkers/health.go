@@ -41,20 +41,20 @@ type Level struct {
 }
 
 // Levels compares the median of the samples' second quarter, when caches are warm, with that of their last.
-// It allows a fifth more, and an amount that a collection or a page of the log can make by itself.
+// It allows a share more, and an amount that a collection or a pool of connections can make by itself.
 func Levels(samples []history.Usage) (levels []Level, violations []Violation) {
 	const mb = 1 << 20
 	quarter := len(samples) / 4
 	for _, resource := range []struct {
-		name  string
-		of    func(history.Usage) float64
-		noise float64
+		name         string
+		of           func(history.Usage) float64
+		share, noise float64
 	}{
-		{"goroutines", func(u history.Usage) float64 { return u.Goroutines }, 10},
-		{"heap MB", func(u history.Usage) float64 { return u.Heap / mb }, 4},
-		{"resident MB", func(u history.Usage) float64 { return u.Resident / mb }, 8},
-		{"open files", func(u history.Usage) float64 { return u.OpenFiles }, 10},
-		{"disk MB", func(u history.Usage) float64 { return u.Disk / mb }, 2},
+		{"goroutines", func(u history.Usage) float64 { return u.Goroutines }, 0.05, 20},
+		{"heap MB", func(u history.Usage) float64 { return u.Heap / mb }, 0.2, 4},
+		{"resident MB", func(u history.Usage) float64 { return u.Resident / mb }, 0.2, 8},
+		{"open files", func(u history.Usage) float64 { return u.OpenFiles }, 0.2, 10},
+		{"disk MB", func(u history.Usage) float64 { return u.Disk / mb }, 0.2, 2},
 	} {
 		median := func(part []history.Usage) float64 {
 			var values []float64
@@ -65,7 +65,7 @@ func Levels(samples []history.Usage) (levels []Level, violations []Violation) {
 			return values[len(values)/2]
 		}
 		level := Level{Name: resource.name, Early: median(samples[quarter : 2*quarter]), Late: median(samples[len(samples)-quarter:])}
-		level.Limit = 1.2*level.Early + resource.noise
+		level.Limit = (1+resource.share)*level.Early + resource.noise
 		if levels = append(levels, level); level.Late > level.Limit {
 			violations = append(violations, Violation{Checker: "levels", Problem: level.String()})
 		}

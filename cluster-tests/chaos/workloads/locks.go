@@ -28,7 +28,7 @@ func Locks(r *Round) {
 	a.work(400*time.Millisecond, func() {
 		look := history.LockCall{Client: a.name, Verb: history.Look}
 		call := a.Now()
-		if locks, err := a.Client.Locks(a.ctx, target); a.ok(err) {
+		if locks, err := a.Locks(a.ctx, target); a.ok(err) {
 			if len(locks) > 0 && locks[0].Holder != nil {
 				look.Token = locks[0].Holder.Token
 			}

@@ -30,7 +30,7 @@ func (a *actor) killLocker(delay time.Duration) string {
 	t, owner := pick(a.random, a.writable...), a.newID("doomed")
 	process := a.rig.Command("lock", t.name, "--ttl", "1s", "--owner", owner, "--", "sleep", "1").Start()
 	return killOnce(process, "tideline lock", delay, func() bool {
-		locks, _ := a.Client.Locks(a.ctx, executor.LockTarget{Table: t.name}) // a failure only means not yet
+		locks, _ := a.Locks(a.ctx, executor.LockTarget{Table: t.name}) // a failure only means not yet
 		return len(locks) > 0 && locks[0].Holder != nil && locks[0].Holder.Owner == owner
 	})
 }
@@ -51,7 +51,7 @@ func (a *actor) killAppender(delay time.Duration) string {
 		a.Batches.Add(history.Batch{Table: t.name, Rows: rowIDs(request, 0), Outcome: a.outcomeOf(err)})
 	})
 	return killOnce(process, "tideline append", delay, func() bool {
-		open, _ := a.Client.Transactions(a.ctx, t.name, false) // a failure only means not yet
+		open, _ := a.Transactions(a.ctx, t.name, false) // a failure only means not yet
 		return slices.ContainsFunc(open, func(s executor.TransactionStatus) bool { return s.RequestID == request })
 	})
 }
