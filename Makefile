@@ -30,6 +30,7 @@ chaos: ## A long run of faults. docs/testing.md describes it.
 
 test-interop: ## Tests against real servers and readers.
 	$(GO_TEST) -tags interop -run Interop -timeout 20m ./...
+	$(MAKE) test-jvm
 
 lint:
 	$(GOLANGCI_LINT) run
@@ -101,12 +102,14 @@ format-java:
 # The engines run without a network, so this fetches all that they need.
 jvm-dependencies: build
 	$(MVN) package -Dtest=SettingsTest
+	$(MVN) package -DskipTests -Phudi-0.15 --projects spark --also-make
 
 test-jvm: jvm-dependencies ## The plugin on Hadoop, Spark and Flink: the part that CI runs.
-	$(JVM_TEST)
+	$(JVM_TEST) -Dtest='Hadoop*,FlinkStreamingTest,SparkWritersTest,SparkTimelineCasesTest,SparkOnTidelineTablesTest#spark*'
+	$(JVM_TEST) -Dstorage=hdfs -Dtest='HadoopFileSystemTest,SparkOnTidelineTablesTest#theCleaner*'
+	$(JVM_TEST) -Dstorage=s3 -Phudi-0.15 -Dtest='SparkOnTidelineTablesTest#theCleaner*+aJobWithout*'
 
 test-jvm-all: jvm-dependencies ## The same on every storage, with each Hudi.
-	$(MVN) package -Dtest=SettingsTest -Phudi-0.15
 	set -e; for storage in local hdfs s3; do \
 	  $(JVM_TEST) -Dstorage=$$storage; \
 	  $(JVM_TEST) -Dstorage=$$storage -Phudi-0.15 -Dtest='Hadoop*,Spark*'; \

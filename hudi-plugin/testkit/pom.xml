@@ -28,6 +28,12 @@
       <artifactId>hadoop-aws</artifactId>
     </dependency>
     <dependency>
+      <!-- S3A needs it under its own name, which Hadoop's client jars hide. -->
+      <groupId>org.apache.commons</groupId>
+      <artifactId>commons-lang3</artifactId>
+      <version>3.12.0</version>
+    </dependency>
+    <dependency>
       <groupId>com.google.code.gson</groupId>
       <artifactId>gson</artifactId>
       <version>2.11.0</version>

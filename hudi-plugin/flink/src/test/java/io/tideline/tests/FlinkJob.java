@@ -58,6 +58,8 @@ final class FlinkJob implements AutoCloseable {
                 "execution.checkpointing.externalized-checkpoint-retention",
                     "RETAIN_ON_CANCELLATION",
                 "state.checkpoints.dir", Project.scratch("checkpoints").toUri().toString()));
+    // Parquet keeps its codecs, and so the first job's class loader, for the life of the JVM.
+    conf.setString("classloader.check-leaked-classloader", "false");
     if (checkpoint != null) {
       conf.setString("execution.savepoint.path", checkpoint);
     }

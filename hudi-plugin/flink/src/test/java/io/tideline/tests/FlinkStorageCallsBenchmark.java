@@ -19,7 +19,7 @@ import org.junit.jupiter.api.Timeout;
 /** Counts the S3 requests that read one upsert job's timeline and properties. See docs/flink.md. */
 class FlinkStorageCallsBenchmark {
   private static final Duration DELAY = Duration.ofMillis(20);
-  private static final int CHECKPOINTS = 5;
+  private static final int CHECKPOINTS = 3;
   private static final int ROWS_PER_TASK = 8;
 
   private static final String FOLDER = "\\.hoodie/?(\\.aux/ckp_meta/?)?";

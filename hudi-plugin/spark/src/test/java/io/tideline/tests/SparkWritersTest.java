@@ -157,9 +157,7 @@ class SparkWritersTest {
       both.putAll(
           Map.of(
               "hoodie.write.lock.zookeeper.url",
-              "127.0.0.1",
-              "hoodie.write.lock.zookeeper.port",
-              "" + zooKeeper.getLocalPort(),
+              "127.0.0.1:" + zooKeeper.getLocalPort(),
               "hoodie.write.lock.zookeeper.base_path",
               "/hudi",
               "hoodie.write.lock.zookeeper.lock_key",

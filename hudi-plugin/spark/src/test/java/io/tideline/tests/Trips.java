@@ -62,7 +62,12 @@ record Trips(Storage storage, TidelineCluster cluster, String name, int version)
 
     options.put("hoodie.table.name", name);
     options.put("hoodie.datasource.write.operation", "upsert");
-    options.put("hoodie.datasource.write.precombine.field", "");
+    if (Project.HUDI_VERSION.startsWith("0.")) {
+      options.put("hoodie.datasource.write.precombine.field", "at"); // it upserts only with one
+      options.put("hoodie.datasource.write.row.writer.enable", "false");
+    } else {
+      options.put("hoodie.datasource.write.precombine.field", "");
+    }
     return options;
   }
 

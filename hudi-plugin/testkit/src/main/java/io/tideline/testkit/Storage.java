@@ -1,13 +1,17 @@
 package io.tideline.testkit;
 
+import com.amazonaws.ClientConfiguration;
+import com.amazonaws.SdkClientException;
+import com.amazonaws.auth.AWSStaticCredentialsProvider;
+import com.amazonaws.auth.BasicAWSCredentials;
+import com.amazonaws.client.builder.AwsClientBuilder.EndpointConfiguration;
+import com.amazonaws.services.s3.AmazonS3;
+import com.amazonaws.services.s3.AmazonS3ClientBuilder;
 import io.tideline.hadoop.TidelineDistributedFileSystem;
 import io.tideline.hadoop.TidelineLocalFileSystem;
 import io.tideline.hadoop.TidelineS3AFileSystem;
 import java.io.IOException;
 import java.net.URI;
-import java.net.http.HttpClient;
-import java.net.http.HttpRequest;
-import java.net.http.HttpResponse;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -25,6 +29,11 @@ public final class Storage implements AutoCloseable {
           Objects.requireNonNullElse(
               System.getenv("TIDELINE_INTEROP_DIR"),
               System.getProperty("user.home") + "/.cache/tideline/interop"));
+
+  private static final String S3_IDENTITIES =
+      """
+      {"identities": [{"name": "test", "credentials": [{"accessKey": "test", "secretKey": "test"}],
+        "actions": ["Admin", "List", "Read", "Write"]}]}""";
 
   private final Map<String, String> hadoop = new HashMap<>();
   private final Map<String, String> env = new HashMap<>();
@@ -100,12 +109,20 @@ public final class Storage implements AutoCloseable {
       command.add("-" + service + ".port=" + port++);
       command.add("-" + service + ".port.grpc=" + port++);
     }
-    ProcessBuilder builder = Processes.logged(command, Map.of(), dir.resolve("log"));
-    builder.environment().keySet().removeIf(name -> name.startsWith("AWS_")); // so it takes any key
-    storage.server = Processes.start(builder);
-    for (String path : List.of("/lake", "/lake/ready")) {
-      Project.eventually("SeaweedFS takes " + path, () -> storage.alive(dir) && storage.put(path));
-    }
+    command.add("-s3.config=" + Files.writeString(dir.resolve("s3.json"), S3_IDENTITIES));
+    storage.server = Processes.start(Processes.logged(command, Map.of(), dir.resolve("log")));
+    AmazonS3 s3 =
+        AmazonS3ClientBuilder.standard()
+            .withEndpointConfiguration(
+                new EndpointConfiguration("http://127.0.0.1:" + storage.s3Port, "us-east-1"))
+            .withCredentials(
+                new AWSStaticCredentialsProvider(new BasicAWSCredentials("test", "test")))
+            .withClientConfiguration(
+                new ClientConfiguration().withMaxErrorRetry(0).withSocketTimeout(10_000))
+            .withPathStyleAccessEnabled(true)
+            .build();
+    Project.eventually("SeaweedFS takes a file", () -> storage.alive(dir) && takesAFile(s3));
+    s3.shutdown();
 
     storage.env.putAll(
         Map.of(
@@ -159,19 +176,14 @@ public final class Storage implements AutoCloseable {
     return true;
   }
 
-  private boolean put(String path) throws InterruptedException {
-    HttpRequest request =
-        HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + s3Port + path))
-            .version(HttpClient.Version.HTTP_1_1)
-            .PUT(HttpRequest.BodyPublishers.ofString(path.equals("/lake") ? "" : "ready"))
-            .build();
+  private static boolean takesAFile(AmazonS3 s3) {
     try {
-      int status =
-          HttpClient.newHttpClient()
-              .send(request, HttpResponse.BodyHandlers.discarding())
-              .statusCode();
-      return status == 200 || status == 409;
-    } catch (IOException e) {
+      if (s3.listBuckets().isEmpty()) {
+        s3.createBucket("lake");
+      }
+      s3.putObject("lake", "ready", "ready");
+      return true;
+    } catch (SdkClientException e) {
       return false;
     }
   }

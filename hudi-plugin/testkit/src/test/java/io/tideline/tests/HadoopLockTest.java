@@ -9,6 +9,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertThrowsExactly;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import io.tideline.hudi.TidelineLockProvider;
 import io.tideline.testkit.Storage;
@@ -139,6 +140,7 @@ class HadoopLockTest {
 
   @Test
   void aLockFileIsTakenFirst() throws Exception {
+    assumeFalse("s3a".equals(wrapper.getScheme()), "Hudi has no lock file on S3");
     Table table = Table.create(storage, "moving");
     Map<String, String> both =
         Map.of(
