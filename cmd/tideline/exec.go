@@ -39,6 +39,7 @@ SIGKILL five seconds later. A command that fails is reported, and not run again.
 			return untilInterrupted(ctx, err)
 		}
 		s.notice("Running %s for each pending instant of %s.", argv[0], table)
+		go s.noticeStamps(ctx, view)
 		return untilInterrupted(ctx, view.Run(ctx, func(ctx context.Context, instant timeline.Instant) error {
 			err := s.runChild(ctx, argv, "TIDELINE_TABLE="+table, "TIDELINE_INSTANT="+instant.Time, "TIDELINE_ACTION="+string(instant.Action))
 			if err != nil && ctx.Err() != nil {
@@ -52,6 +53,16 @@ SIGKILL five seconds later. A command that fails is reported, and not run again.
 	command.Flags().StringSliceVar(&actions, "action", nil, "run only for these `ACTIONS`, such as commit,compaction")
 	command.Flags().IntVar(&parallel, "parallel", 8, "how many commands may run at once")
 	return command
+}
+
+// noticeStamps tells when the view goes stale, as no new instant would be picked up meanwhile.
+func (p printer) noticeStamps(ctx context.Context, view *executor.View) {
+	var previous executor.Stamp
+	_, _ = view.WaitFor(ctx, func(now *executor.Snapshot) bool { // Run reports why the view ended
+		p.noticeStamp(previous, now.Stamp)
+		previous = now.Stamp
+		return false
+	})
 }
 
 func runOptions(actionNames []string, parallel int) ([]executor.RunOption, error) {

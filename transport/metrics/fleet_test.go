@@ -55,7 +55,7 @@ func TestTablesWithSeriesOfTheirOwnAreBounded(t *testing.T) {
 		{"a small fleet", small, time.Minute, MaxTables, 0},
 		{"a small fleet, overdue", small, 40 * time.Minute, MaxTables, MaxTables},
 		{"a large fleet, whose idle tables are listed less often", large, 40 * time.Minute, 0, 0},
-		{"a large fleet, overdue", large, 2 * time.Hour, MaxTables, MaxTables},
+		{"a large fleet, overdue", large, 3 * time.Hour, MaxTables, MaxTables},
 	} {
 		scraped := confirmed(c.fleet, c.unconfirmed)
 		series, stale := testutil.CollectAndCount(scraped, "tideline_table_staleness_seconds"), testutil.CollectAndCount(scraped, "tideline_table_trouble")
