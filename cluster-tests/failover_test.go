@@ -280,3 +280,23 @@ func TestEveryTimelineIsBackAfterAllAreKilledAndTheMetastoreIsGone(t *testing.T)
 		}
 	}
 }
+
+func TestAHandOverToAFrozenFollowerLeavesTheLeaderWriting(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, 3)
+	leader := c.Leader()
+	frozen, client := c.Except(leader)[0], c.Client(leader)
+	trips := c.CreateTable("trips")
+	write := func() {
+		t.Helper()
+		trips.Commit()
+		_, err := client.Timeline(t.Context(), "trips", executor.Fresh)
+		harness.Must(t, err)
+	}
+	frozen.Pause()
+	write() // so that it is behind, and still counts as healthy
+	if _, err := client.TransferLeader(t.Context(), frozen.Name); err == nil {
+		t.Fatal("a frozen replica took the lead")
+	}
+	write()
+}

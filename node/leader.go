@@ -29,16 +29,20 @@ type Leader struct {
 
 	transactions *txn.Manager
 	files        *Files
+
+	handingOver sync.Mutex
+	handedOver  map[Peer]time.Time // when each member was last offered the lead
 }
 
 func newLeader(ctx context.Context, n *Node, term uint64) *Leader {
 	l := &Leader{
-		node:      n,
-		term:      term,
-		ctx:       ctx,
-		inOffice:  make(chan struct{}),
-		proposals: make(chan struct{}, maxProposals),
-		pulses:    newPulses(n, term),
+		node:       n,
+		term:       term,
+		ctx:        ctx,
+		inOffice:   make(chan struct{}),
+		proposals:  make(chan struct{}, maxProposals),
+		handedOver: map[Peer]time.Time{},
+		pulses:     newPulses(n, term),
 	}
 	l.members = newMembership(l)
 	l.syncer = metasync.New(n.config.Roots, mirror{l}, n.config.Sync)

@@ -21,6 +21,7 @@ type machine struct {
 	applied await.Watermark
 
 	published func(state *fsm.State, touched []string)
+	restored  func() error // is told that the state is now the latest snapshot's
 	fail      func(error)
 	halted    error // once set, nothing more is applied: to skip an entry is to diverge
 }
@@ -86,6 +87,10 @@ func (m *machine) Restore(source io.ReadCloser) error {
 	if state.Index < old.Index {
 		// A delayed snapshot. Raft will send the later entries again, and readers must not go back meanwhile.
 		return errors.New("the snapshot is older than the state")
+	}
+	if err := m.restored(); err != nil {
+		m.fail(err)
+		return err
 	}
 	var touched []string
 	for _, table := range slices.AppendSeq(slices.Collect(old.Tables()), state.Tables()) {

@@ -22,7 +22,7 @@ const (
 	tendInterval = 250 * time.Millisecond
 	// steadyAfter is how long a member must keep up before it is given a vote or the lead.
 	steadyAfter = time.Second
-	// handOverPause follows a failed hand-over, since each try holds up writes.
+	// handOverPause follows a failed hand-over. It is long enough for a silent member to count as down.
 	handOverPause = 10 * time.Second
 )
 
@@ -38,9 +38,8 @@ type membership struct {
 	mu    sync.Mutex
 	links map[Peer]*link
 
-	// Only run uses these.
-	nextHandOver time.Time
-	lastTrouble  string
+	// Only run uses this.
+	lastTrouble string
 }
 
 func newMembership(leader *Leader) *membership {
@@ -204,10 +203,6 @@ func (m *membership) take(step placement.Step) error {
 	case placement.Remove:
 		return m.reconfigure("removed a member", peer, n.raft.RemoveServer(id, 0, 0))
 	default:
-		if time.Now().Before(m.nextHandOver) {
-			return nil
-		}
-		m.nextHandOver = time.Now().Add(handOverPause)
 		return m.leader.handOver(m.leader.ctx, peer)
 	}
 }

@@ -102,7 +102,15 @@ func (l *Leader) TransferLeadership(ctx context.Context, id string) error {
 	return errLeaderChanged // the caller asks again, and the successor confirms that it leads
 }
 
+// handOver leaves a member alone for a while after it has failed to take the lead. Each try holds
+// up writes, and a second one to a member that has gone silent blocks Raft until that returns.
 func (l *Leader) handOver(ctx context.Context, to Peer) error {
+	l.handingOver.Lock()
+	defer l.handingOver.Unlock()
+	if time.Since(l.handedOver[to]) < handOverPause {
+		return unavailable("%s has just failed to take the lead", l.nameOf(to.ID))
+	}
+	l.handedOver[to] = time.Now()
 	l.node.log.Info("handing leadership over", "to", to.Address)
 	if err := await.Call(ctx, l.node.raft.LeadershipTransferToServer(raft.ServerID(to.ID), to.ServerAddress()).Error); err != nil {
 		return unavailable("%s did not take the lead: %v", l.nameOf(to.ID), err)

@@ -19,6 +19,9 @@ const DefaultSnapshotEntries = 8192
 const (
 	// electionTimeout is the silence after which a leader is replaced, and itself steps down.
 	electionTimeout = 650 * time.Millisecond
+	// fallbackTimeout is Raft's own timer, for when succession cannot act. It is the longer,
+	// because a follower that it has made a candidate can no longer stand early.
+	fallbackTimeout = electionTimeout + 150*time.Millisecond
 	// callTimeout bounds one of Raft's own calls, and so how long a dead connection is kept.
 	callTimeout = 5 * time.Second
 	// maxProposals bounds the commands in flight. The log that trails a snapshot must be far
@@ -34,8 +37,8 @@ func (n *Node) startRaft() error {
 	config.LocalID = raft.ServerID(n.self.ID)
 	config.Logger = logger
 	config.NoLegacyTelemetry = true
-	config.HeartbeatTimeout = electionTimeout
-	config.ElectionTimeout = electionTimeout
+	config.HeartbeatTimeout = fallbackTimeout
+	config.ElectionTimeout = fallbackTimeout
 	config.LeaderLeaseTimeout = electionTimeout
 	config.CommitTimeout = electionTimeout / 2 // pulses announce commits; this is only a backstop
 	config.BatchApplyCh = true
@@ -49,6 +52,7 @@ func (n *Node) startRaft() error {
 	if err != nil {
 		return err
 	}
+	n.machine.restored = func() error { return n.dir.DropSuperseded(logs) }
 	n.transport = newTransport(followingMoves{n.network, &n.moves}, logger, n.replicatesTo, n.wakePulses)
 	if n.raft, err = raft.NewRaft(config, n.machine, logs, n.dir.Store, n.dir.Snapshots, n.transport); err != nil {
 		_ = n.transport.Close() // the first error says more

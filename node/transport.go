@@ -15,7 +15,7 @@ import (
 
 const redialPause = 25 * time.Millisecond
 
-// transport is Raft's own, with three of its habits changed. It embeds the concrete type,
+// transport is Raft's own, with some of its habits changed. It embeds the concrete type,
 // because behind the interface Raft would not see that it can pre-vote.
 type transport struct {
 	*raft.NetworkTransport
@@ -59,23 +59,42 @@ func newTransport(stream raft.StreamLayer, logger hclog.Logger, stillWanted func
 // Raft's main loop, which lets logs diverge (hashicorp/raft#695).
 func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
-// AppendEntries keeps trying an unreachable follower. Raft's own back-off grows to ten seconds,
-// and would leave a follower that has returned behind for as long.
+// AppendEntries returns once the follower has answered, or is no longer wanted.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
-	err := t.NetworkTransport.AppendEntries(id, target, request, reply)
 	if request.PrevLogEntry == 0 && len(request.Entries) == 0 {
-		return err // a heartbeat, whose back-off is short
+		return t.NetworkTransport.AppendEntries(id, target, request, reply) // a heartbeat, whose back-off is short
 	}
-	for err != nil && t.stillWanted(request.Term, target) {
-		time.Sleep(redialPause)
-		err = t.NetworkTransport.AppendEntries(id, target, request, reply)
+	// Raft's follower commits up to the end of its log, even past what this call shows to match.
+	matched, capped := request.PrevLogEntry+uint64(len(request.Entries)), *request
+	capped.LeaderCommitIndex = min(request.LeaderCommitIndex, matched)
+
+	err := t.insist(id, target, &capped, reply)
+	if err == nil && !reply.Success && reply.Term == request.Term && reply.LastLog > request.PrevLogEntry && len(request.Entries) > 0 {
+		// It may hold these entries already, from a call whose reply was lost. If they follow a
+		// snapshot, it cannot look up the entry before them, and would refuse them for ever.
+		held := min(reply.LastLog, matched) - request.PrevLogEntry
+		last := request.Entries[held-1]
+		capped.PrevLogEntry, capped.PrevLogTerm, capped.Entries = last.Index, last.Term, request.Entries[held:]
+		*reply = raft.AppendEntriesResponse{}
+		err = t.insist(id, target, &capped, reply)
 	}
 	if err == nil && reply.Success {
-		matched := request.PrevLogEntry + uint64(len(request.Entries))
-		t.record(id, progress{term: request.Term, matched: matched, told: min(request.LeaderCommitIndex, matched)})
+		t.record(id, progress{term: request.Term, matched: matched, told: capped.LeaderCommitIndex})
 		t.advanced()
 	}
 	return err
+}
+
+// insist keeps trying an unreachable follower. Raft's own back-off grows to ten seconds,
+// and would leave a follower that has returned behind for as long.
+func (t *transport) insist(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+	for {
+		err := t.NetworkTransport.AppendEntries(id, target, request, reply)
+		if err == nil || !t.stillWanted(request.Term, target) {
+			return err
+		}
+		time.Sleep(redialPause)
+	}
 }
 
 // InstallSnapshot is Raft's own, with a hook for tests.

@@ -99,7 +99,7 @@ func (w *Watcher) Step() (Step, error) {
 	w.hub.mu.Unlock()
 
 	table, ok := w.hub.state().Table(w.table)
-	if !ok {
+	if !ok || (w.held != 0 && w.held < table.Added) { // another table may have taken its name
 		return Step{}, fsm.Refuse(fsm.ErrNoTable, "table %q was removed", w.table)
 	}
 	revisions, resumed := table.Since(w.held)

@@ -1,0 +1,68 @@
+package node
+
+import (
+	"bytes"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/tideline/tideline/fsm"
+)
+
+type loopback struct {
+	net.Listener
+}
+
+func (loopback) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	return net.DialTimeout("tcp", string(address), timeout)
+}
+
+func loopbackTransport(t *testing.T) *transport {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	made := newTransport(loopback{listener}, hclog.NewNullLogger(), func(uint64, raft.ServerAddress) bool { return false }, func() {})
+	t.Cleanup(func() { _ = made.Close() })
+	return made
+}
+
+// The test plays the leader of a real follower, and sends a call twice, as after a lost reply.
+func TestEntriesThatFollowASnapshotCanBeSentAgain(t *testing.T) {
+	leader, follower := loopbackTransport(t), loopbackTransport(t)
+	config, store := raft.DefaultConfig(), raft.NewInmemStore()
+	config.LocalID, config.Logger = "follower", hclog.NewNullLogger()
+	machine := newMachine(func(*fsm.State, []string) {}, func(err error) { t.Error(err) })
+	machine.restored = func() error { return nil }
+	running, err := raft.NewRaft(config, machine, store, store, raft.NewInmemSnapshotStore(), follower)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer running.Shutdown()
+
+	var saved bytes.Buffer
+	if err := (&fsm.State{Index: 10}).Save(&saved); err != nil {
+		t.Fatal(err)
+	}
+	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte("leader"), Addr: []byte(leader.LocalAddr())}
+	var installed raft.InstallSnapshotResponse
+	if err := leader.InstallSnapshot("follower", follower.LocalAddr(), &raft.InstallSnapshotRequest{
+		RPCHeader: header, SnapshotVersion: raft.SnapshotVersionMax, Term: 2, LastLogIndex: 10, LastLogTerm: 2,
+		Configuration: raft.EncodeConfiguration(raft.Configuration{}), Size: int64(saved.Len()),
+	}, &installed, &saved); err != nil || !installed.Success {
+		t.Fatalf("got %+v and %v", installed, err)
+	}
+
+	entries := []*raft.Log{{Index: 11, Term: 2, Type: raft.LogNoop}, {Index: 12, Term: 2, Type: raft.LogNoop}, {Index: 13, Term: 2, Type: raft.LogNoop}}
+	for _, sent := range []int{2, 2, 3} {
+		var reply raft.AppendEntriesResponse
+		request := raft.AppendEntriesRequest{RPCHeader: header, Term: 2, PrevLogEntry: 10, PrevLogTerm: 2, Entries: entries[:sent]}
+		if err := leader.AppendEntries("follower", follower.LocalAddr(), &request, &reply); err != nil || !reply.Success || running.LastIndex() != uint64(10+sent) {
+			t.Fatalf("%d entries gave %+v and %v, and a log up to %d", sent, reply, err, running.LastIndex())
+		}
+	}
+}

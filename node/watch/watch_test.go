@@ -1,0 +1,34 @@
+package watch_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/node/watch"
+)
+
+func apply[R any](t *testing.T, state *fsm.State, command fsm.Command[R]) *fsm.State {
+	t.Helper()
+	data, encodeErr := fsm.Encode(1, command)
+	next, outcome, err := state.Apply(fsm.Entry{Index: state.Index + 1, Term: 1, Command: data})
+	if err := errors.Join(encodeErr, err, outcome.Refusal); err != nil {
+		t.Fatal(err)
+	}
+	return next
+}
+
+func TestAWatcherNeverStraysIntoANewTableOfTheSameName(t *testing.T) {
+	state := apply(t, new(fsm.State), fsm.AddTable{Name: "trips", Location: "/old"})
+	watcher := watch.NewHub(func() *fsm.State { return state }).Watch("trips", 0)
+	defer watcher.Close()
+	if step, err := watcher.Step(); err != nil || !step.Snapshot {
+		t.Fatalf("got %+v and %v, want a snapshot", step, err)
+	}
+
+	state = apply(t, state, fsm.RemoveTable{Name: "trips", Added: state.Index})
+	state = apply(t, state, fsm.AddTable{Name: "trips", Location: "/new"})
+	if _, err := watcher.Step(); !errors.Is(err, fsm.ErrNoTable) {
+		t.Errorf("got %v, want to hear that the table was removed", err)
+	}
+}
