@@ -93,7 +93,7 @@ func TestEverySpellingOfALocationIsTheSameTable(t *testing.T) {
 		path, path + "/", "año 2025/trïps #1", "./año 2025/../año 2025//trïps #1/.", "link",
 		(&url.URL{Scheme: "file", Path: path}).String(), "FILE://" + c.Lake + "/link/",
 	} {
-		c.Command("table", "add", "trips", spelling).In(c.Lake).Succeeds()
+		c.Command("table", "add", "trips", spelling, "--timezone", "utc").In(c.Lake).Succeeds()
 	}
 	var listed listedTables
 	c.Command("table", "list").Decode(&listed)

@@ -56,9 +56,7 @@ func TestDevMirrorsTablesAndLeavesNoReplicaEvenIfKilled(t *testing.T) {
 	dev.Expect(`as cow_v8_nonpartitioned, with 2 instants`)
 
 	harness.NewCommand(t, "verify", "cow_v8_nonpartitioned", "--endpoints", address, "--timeout", "1m").Succeeds()
-	if second := harness.NewCommand(t, "dev", "--listen", address).Run(); second.Code != 1 {
-		t.Errorf("a second one on the same ports gave %+v, want it to fail", second)
-	}
+	harness.NewCommand(t, "dev", "--listen", address).Fails(1, "is already in use")
 	dev.Kill()
 	waitUntilDevIsGone(t, address)
 }

@@ -49,6 +49,7 @@ func TestAClusterIsFoundedOnlyOnceEveryPeerHasAnswered(t *testing.T) {
 	c.Replicas[0].Start()
 	// The third may hold the only copy of an existing cluster.
 	c.Command("status", "--timeout", "2s").At(c.Replicas[0]).Fails(1, "waiting for its peers")
+	c.Replicas[0].Process().ExpectNotice(`do not answer.*` + c.Replicas[2].Address)
 
 	c.Replicas[2].Start()
 	c.WaitUntilHealthy()

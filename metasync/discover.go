@@ -139,9 +139,10 @@ func (w *walk) search(ctx context.Context, folder store.Location) (children []st
 	return children, nil
 }
 
-// child returns where an entry leads, if that is to be searched. Hidden folders hold trash and snapshots.
+// child returns where an entry leads, if that is to be searched. Hidden folders hold trash and snapshots,
+// and __MACOSX the shadows of what was unzipped beside it.
 func (w *walk) child(folder store.Location, entry store.Entry) (store.Location, bool) {
-	if !entry.Folder || strings.HasPrefix(entry.Name, ".") {
+	if !entry.Folder || strings.HasPrefix(entry.Name, ".") || entry.Name == "__MACOSX" {
 		return store.Location{}, false
 	}
 	child := folder.Join(entry.Name)

@@ -24,6 +24,7 @@ func TestDiscoverNeverEntersATable(t *testing.T) {
 			w.put(table.Join("city=Oslo", "data.parquet"), "")
 		}
 		w.create(lake("db", ".Trash", "old"), version8)
+		w.create(lake("db", "__MACOSX", "shadow"), version8)
 		w.create(lake("db2", "other"), version8)
 		w.put(lake("db", "notes", "readme.txt"), "")
 		w.lead()

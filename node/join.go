@@ -39,11 +39,17 @@ func (n *Node) Accept(clusterID, recipientID string) error {
 // cluster is founded, how a new, wiped or moved replica joins, and how a misplaced one finds out.
 func (n *Node) seekCluster() {
 	var leaderHints []string
+	// Peers that are started together take a moment, so only a longer silence is worth a warning.
+	nextWarning := time.Now().Add(5 * time.Second)
 	for {
 		if n.reign.Load().leader == (Peer{}) {
 			answers := n.greet(slices.Concat(n.config.Peers, n.otherAddresses(), leaderHints))
 			if err := n.consider(answers); err != nil {
 				n.stop(err)
+			}
+			if silent := n.silentPeers(answers); len(silent) > 0 && n.Epoch() == "" && time.Now().After(nextWarning) {
+				n.log.Warn("waiting for peers that do not answer: check that they run, and --peers", "peers", silent)
+				nextWarning = time.Now().Add(time.Minute)
 			}
 			leaderHints = leaderHints[:0]
 			for _, answer := range answers {
@@ -55,6 +61,13 @@ func (n *Node) seekCluster() {
 			return
 		}
 	}
+}
+
+func (n *Node) silentPeers(answers map[string]Presence) []string {
+	return slices.DeleteFunc(slices.Clone(n.config.Peers), func(address string) bool {
+		_, answered := answers[address]
+		return answered || address == n.self.Address
+	})
 }
 
 // otherAddresses lets a member find its cluster when the founders have all been replaced.

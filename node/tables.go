@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/tideline/tideline/fsm"
@@ -21,6 +22,9 @@ const partBytes = 128 << 10
 func (l *Leader) AddTable(ctx context.Context, name, location string, access fsm.Access, progress func(files int)) (*fsm.Table, error) {
 	if err := fsm.CheckName(name); err != nil {
 		return nil, err
+	}
+	if strings.EqualFold(access.Timezone, "UTC") {
+		access.Timezone = "UTC"
 	}
 	if _, err := time.LoadLocation(access.Timezone); err != nil || access.Timezone == "Local" {
 		return nil, fsm.Refuse(fsm.ErrInvalid, "unknown time zone %q: use an IANA name, such as UTC or Europe/Oslo", access.Timezone)

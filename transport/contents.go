@@ -87,5 +87,8 @@ func findFile(table *fsm.Table, request *api.ReadInstantRequest) (timeline.File,
 		}
 		return timeline.File{}, fsm.Refuse(errNoInstant, "instant %s of table %q has no %s file", instant, table.Name, state)
 	}
+	for other := range table.State.InstantsAt(request.GetTime()) {
+		return timeline.File{}, fsm.Refuse(errNoInstant, "instant %s of table %q is a %s, not the %s that --action or TIDELINE_ACTION names", other.Time, table.Name, other.Action, action)
+	}
 	return timeline.File{}, fsm.Refuse(errNoInstant, "table %q has no instant %.40q: `tideline timeline %s` shows those that are not archived", table.Name, request.GetTime(), table.Name)
 }

@@ -23,6 +23,12 @@ type ports struct {
 	clients, peers, web net.Listener
 }
 
+// Check fails as [Start] would if the ports cannot be had, and leaves them free.
+func (l Listen) Check() error {
+	p, err := l.open()
+	return errors.Join(err, p.close())
+}
+
 func (l Listen) open() (ports, error) {
 	if _, err := peer.PortAfter(l.Address, 2); err != nil {
 		return ports{}, err

@@ -224,6 +224,7 @@ func TestRestoreRefusesABadBackupOrAUsedFolder(t *testing.T) {
 	if kept, _ := os.ReadFile(file); !bytes.Equal(kept, whole) {
 		t.Error("a failed backup changed the one before it")
 	}
+	c.Command("backup", filepath.Join(r.DataDir, "member.json")).Fails(1, "is not a Tideline backup")
 }
 
 func TestRecoverSaysWhatMayBeLostAndClientsNoticeTheEpoch(t *testing.T) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,7 +20,8 @@ func newBackupCommand() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Save the cluster's state",
 		Long: `Save the cluster's state while it runs: its tables, their settings and timelines, and its transactions.
-The tables' own files are not in it. FILE is replaced only by a whole backup that has been checked.
+The tables' own files are not in it. FILE is replaced only if it is an earlier backup, and only
+by a whole one that has been checked.
 With --consistency local it needs no quorum.`,
 		Example: "  tideline backup tideline.backup",
 		Args:    exactly("FILE"),
@@ -32,6 +34,9 @@ With --consistency local it needs no quorum.`,
 		}
 		if info, err := os.Stat(path); path == "" || path == "-" || (err == nil && !info.Mode().IsRegular()) {
 			return usagef("%q is not a file: name the one that the backup is to be", path)
+		}
+		if err := checkReplaceable(path); err != nil {
+			return err
 		}
 		file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600))
 		if err != nil {
@@ -52,4 +57,23 @@ With --consistency local it needs no quorum.`,
 			return s.line("Saved %s to %s, as of index %d.", count(header.Tables, "table"), path, header.Index)
 		})
 	})
+}
+
+// checkReplaceable keeps a mistyped name from costing some other file.
+func checkReplaceable(path string) error {
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	existing, err := os.Open(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer existing.Close()
+	info, err := existing.Stat()
+	if _, backupErr := recovery.CheckBackup(existing); err == nil && info.Size() > 0 && errors.Is(backupErr, recovery.ErrNotABackup) {
+		return fmt.Errorf("%s exists and is not a Tideline backup: name another file, or delete it first", path)
+	}
+	return err
 }

@@ -51,7 +51,7 @@ LOCATION is a path or URL under one of the replicas' roots. Adding the same tabl
 			return err
 		}
 		return s.result(toTableJSON(added), func() error {
-			return s.line("Mirroring %s at %s: table version %d, %s", added.Name, added.Location, added.Version, count(added.Instants, "instant"))
+			return s.line("Added %s at %s: table version %d, %s", added.Name, added.Location, added.Version, count(added.Instants, "instant"))
 		})
 	})
 	command.Flags().BoolVar(&table.Writable, "writable", false, "let Tideline's transactions write to it")

@@ -32,6 +32,9 @@ type Header struct {
 	TakenAt time.Time `json:"taken_at"`
 }
 
+// ErrNotABackup means that a file does not even start as a backup does.
+var ErrNotABackup = errors.New("it is not a Tideline backup: give a file as `tideline backup` wrote it, not compressed")
+
 // WriteBackup saves a state. It holds no lock, so the cluster carries on.
 func WriteBackup(w io.Writer, epoch string, state *fsm.State) error {
 	sum := sha256.New()
@@ -69,7 +72,7 @@ func openBackup(file *os.File) (header Header, snapshot io.Reader, err error) {
 	if _, err := file.ReadAt(start, 0); err != nil && !errors.Is(err, io.EOF) {
 		return header, nil, err
 	} else if string(start) != signature {
-		return header, nil, errors.New("it is not a Tideline backup: give a file as `tideline backup` wrote it, not compressed")
+		return header, nil, ErrNotABackup
 	}
 	length := max(info.Size()-sha256.Size, 0)
 	sum, saved := sha256.New(), make([]byte, sha256.Size)

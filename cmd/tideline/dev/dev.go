@@ -15,6 +15,7 @@ import (
 
 	"github.com/tideline/tideline/executor"
 	"github.com/tideline/tideline/timeline"
+	"github.com/tideline/tideline/transport"
 	"github.com/tideline/tideline/transport/peer"
 )
 
@@ -53,6 +54,10 @@ func Run(ctx context.Context, options Options) error {
 	for i, name := range []string{"a", "b", "c"} {
 		address, err := peer.PortAfter(options.Address, i*portStride)
 		if err != nil {
+			return err
+		}
+		// Otherwise the replicas that could start would join whichever cluster holds the other ports.
+		if err := (transport.Listen{Address: address}).Check(); err != nil {
 			return err
 		}
 		c.replicas = append(c.replicas, &replica{cluster: c, name: name, address: address})
