@@ -44,7 +44,9 @@ class FlinkStorageCallsBenchmark {
       for (String parallelism : System.getProperty("parallelism", "4,16,64").split(",")) {
         for (boolean jar : new boolean[] {false, true}) {
           try (TidelineCluster cluster = new TidelineCluster(storage)) {
-            FlinkJob.deploy(jar ? storage.through(cluster) : storage.stock());
+            Map<String, String> hadoop = jar ? storage.through(cluster) : storage.stock();
+            hadoop.put("fs.s3a.multipart.size", "5M"); // each open file takes so much heap
+            FlinkJob.deploy(hadoop);
             measure(
                 storage.table(parallelism + "-" + jar),
                 direct,
