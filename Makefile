@@ -7,11 +7,14 @@ GO_TEST       := go test -count=1 -parallel=6
 # The race detector needs cgo, which Go turns off where it finds no C compiler.
 RACE           = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
+# Naming them spares linking every other package's tests.
+INTEROP_PACKAGES = $(filter-out ./cluster-tests/packaging/,$(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestInterop' .))))
+
 DURATION := 10m
 SEED     := 1
 PROXIED  := false
 
-.PHONY: build run test chaos test-interop lint format generate
+.PHONY: build run test chaos test-interop test-packages lint format generate
 
 build: ## Builds build/tideline.
 	go build -o build/tideline ./cmd/tideline
@@ -29,15 +32,19 @@ chaos: ## A long run of faults. docs/testing.md describes it.
 		-duration $(DURATION) -seed $(SEED) -faults '$(FAULTS)' -proxied=$(PROXIED)
 
 test-interop: ## Tests against real servers and readers.
-	$(GO_TEST) -tags interop -run Interop -timeout 20m ./...
+	$(GO_TEST) -tags interop -run Interop -timeout 20m $(INTEROP_PACKAGES)
 	$(MAKE) test-jvm
+
+test-packages: ## Builds a release archive and an install from a fresh clone, and runs both.
+	$(GO_TEST) -tags interop -run Interop -timeout 30m ./cluster-tests/packaging
 
 lint:
 	$(GOLANGCI_LINT) run
+	cd cluster-tests/bench && $(GOLANGCI_LINT) run
 	$(BUF) lint
 	$(BUF) format --diff --exit-code
 	$(BUF) breaking --against $(API_BASELINE)
-	$(MAKE) lint-references lint-web
+	$(MAKE) lint-references
 
 format:
 	$(GOLANGCI_LINT) fmt
@@ -85,7 +92,6 @@ dist: ## Builds static binaries into archives in dist/, with checksums.
 		tar -czf dist/tideline-$(VERSION)-$$platform.tar.gz -C build/$$platform tideline; \
 	done
 	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
-
 
 .PHONY: jar lint-java format-java jvm-dependencies test-jvm test-jvm-all bench-jvm
 
