@@ -23,33 +23,29 @@ const (
 	idleWindow       = 30 * time.Second
 )
 
-// fillLake makes local tables of 150 commits. Their files are hard links, which spares the disk,
-// to files whose sizes and times vary as real ones do, so that they pack no better.
+// fillLake makes local tables of 150 commits. They all link to one timeline folder, which spares
+// the disk and no replica's memory. Its sizes and times vary as real ones do, so that they pack no better.
 func fillLake(b *testing.B, c *harness.Cluster, tables int) {
 	b.Helper()
-	random, originals := rand.New(rand.NewPCG(1, 1)), b.TempDir()
-	var names []string
+	random, originals := rand.New(rand.NewPCG(1, 1)), filepath.Join(c.Lake, ".originals")
+	harness.Must(b, os.Mkdir(originals, 0o750))
 	at := time.Now().Add(-48 * time.Hour)
 	for range instantsPerTable {
 		instant := timeline.Instant{Time: timeline.FormatTime(at), Action: timeline.Commit}
 		for instant.State = timeline.Requested; instant.State <= timeline.Completed; instant.State++ {
 			at = at.Add(time.Duration(random.Int64N(int64(5 * time.Minute))))
 			instant.CompletionTime = timeline.FormatTime(at)
-			names = append(names, timeline.Layout2.FileName(instant))
-			original := filepath.Join(originals, names[len(names)-1])
+			original := filepath.Join(originals, timeline.Layout2.FileName(instant))
 			harness.Must(b, os.WriteFile(original, make([]byte, int(instant.State-timeline.Requested)*(1+random.IntN(50_000))), 0o600))
 			harness.Must(b, os.Chtimes(original, at, at))
 		}
 	}
 	for i := range tables {
 		table := filepath.Join(c.Lake, fmt.Sprint("idle", i))
-		folder := filepath.Join(table, ".hoodie", "timeline")
-		harness.Must(b, os.MkdirAll(folder, 0o750))
+		harness.Must(b, os.MkdirAll(filepath.Join(table, ".hoodie"), 0o750))
+		harness.Must(b, os.Symlink(originals, filepath.Join(table, ".hoodie", "timeline")))
 		properties := fmt.Sprintf("%shoodie.table.create.schema=%01000d\n", harness.Properties(filepath.Base(table), 8), i)
 		harness.Must(b, os.WriteFile(filepath.Join(table, timeline.PropertiesFile), []byte(properties), 0o600))
-		for _, name := range names {
-			harness.Must(b, os.Link(filepath.Join(originals, name), filepath.Join(folder, name)))
-		}
 	}
 }
 
