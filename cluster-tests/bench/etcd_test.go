@@ -63,6 +63,7 @@ func startEtcd(b *testing.B) *etcd {
 
 func (e *etcd) start(member int) {
 	process := exec.CommandContext(e.b.Context(), filepath.Join(harness.ProjectRoot(), "build", "etcd"), e.flags[member]...)
+	process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	harness.Must(e.b, process.Start())
 	e.b.Cleanup(func() { _ = process.Wait() }) // the context has killed it
 	e.processes[member] = process

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"text/tabwriter"
+	"time"
 
 	"github.com/tideline/tideline/cluster-tests/harness"
 )
@@ -49,7 +50,9 @@ func (r *report) compare(work string, u unit, rounds int, contenders ...contende
 	rows := make([]row, len(contenders))
 	for range rounds {
 		for i, c := range contenders {
-			rows[i].Samples = append(rows[i].Samples, c.measure())
+			began, sample := time.Now(), c.measure()
+			rows[i].Samples = append(rows[i].Samples, sample)
+			fmt.Fprintf(os.Stderr, "%s: %s: %s %s, in %.0f s\n", work, c.name, rounded(sample), u.Name, time.Since(began).Seconds())
 		}
 	}
 	for i, c := range contenders {
