@@ -136,7 +136,7 @@ func (r *replicas) monitor(current *replica) {
 		}
 		select {
 		case <-r.checks:
-		case <-time.After(pingInterval):
+		case <-time.After(pingInterval + own.reply.GetPingDelay().AsDuration()):
 		case <-r.ctx.Done():
 			return
 		}

@@ -61,7 +61,9 @@ func (c *Client) retry(ctx context.Context, try attempt) error {
 			return err
 		}
 		began := time.Now()
-		if err = replica.run(ctx, try); err == nil {
+		slow := time.AfterFunc(pingInterval, c.replicas.checkNow) // the next ping may be far off
+		err = replica.run(ctx, try)
+		if slow.Stop(); err == nil {
 			return nil
 		}
 		if time.Since(began) > maxPause {

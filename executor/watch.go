@@ -49,6 +49,9 @@ func (c *Client) Watch(ctx context.Context, table string) iter.Seq2[Event, error
 		defer cancel()
 		w := &watch{seen: c.seen, last: &Snapshot{Table: table}, yield: func(event Event) bool {
 			starting.Stop()
+			if event.Snapshot.CutOff {
+				c.replicas.checkNow()
+			}
 			return yield(event, nil)
 		}}
 		if err := c.retry(ctx, w.follow); !errors.Is(err, errReaderDone) {

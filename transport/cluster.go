@@ -22,6 +22,7 @@ func (s clusterService) Ping(context.Context, *api.PingRequest) (*api.PingRespon
 		Current:      s.server.ready() && s.server.node.Current(),
 		Members:      s.members(),
 		Epoch:        s.server.node.Epoch(),
+		PingDelay:    durationpb.New(s.server.chatter.pingDelay()),
 	}, nil
 }
 

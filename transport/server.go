@@ -40,6 +40,7 @@ type Server struct {
 	network  *peer.Network
 	contents *contents.Cache
 	encoded  *encodings
+	chatter  chatter
 	guard    *guard.Guard
 	metrics  *metrics.Metrics
 
@@ -71,6 +72,7 @@ func Start(listen Listen, config node.Config) (*Server, error) {
 		network:  peer.New(replica, ports.peers),
 		contents: contents.New(config.Roots, contents.Options{Dir: config.DataDir}),
 		encoded:  newEncodings(),
+		chatter:  newChatter(),
 		metrics:  measured,
 	}
 	if err := s.secure(listen.Security, config, ports); err != nil {

@@ -3,8 +3,6 @@ package transport
 import (
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/tideline/tideline/fsm"
 	"github.com/tideline/tideline/node"
 	"github.com/tideline/tideline/node/watch"
@@ -51,24 +49,34 @@ type watchStream struct {
 	stream        api.TimelineService_WatchServer
 	holdsTimeline bool
 	lastStamp     *api.Stamp
+	lastSent      time.Time
 }
 
 func (w *watchStream) send(step watch.Step) error {
 	stamp := w.server.stamp(step.Table)
-	defer func() { w.lastStamp, w.holdsTimeline = stamp, true }()
 	if step.Snapshot || len(step.Revisions) > 0 {
 		w.server.metrics.SentTimeline(step.Table.State)
+	} else if !w.isNews(stamp) {
+		return nil
 	}
+	defer func() { w.lastStamp, w.lastSent, w.holdsTimeline = stamp, time.Now(), true }()
 	switch {
 	case step.Snapshot:
 		return w.sendSnapshot(step.Table, stamp)
 	case len(step.Revisions) > 0:
 		return w.sendChanges(step, stamp)
-	case !proto.Equal(stamp, w.lastStamp):
-		return w.stream.Send(&api.WatchResponse{Stamp: stamp})
 	default:
-		return nil
+		return w.stream.Send(&api.WatchResponse{Stamp: stamp})
 	}
+}
+
+// isNews reports whether a stamp is worth a message of its own.
+func (w *watchStream) isNews(stamp *api.Stamp) bool {
+	if w.lastStamp == nil || stamp.GetCutOff() != w.lastStamp.GetCutOff() || stamp.GetSyncError() != w.lastStamp.GetSyncError() {
+		return true
+	}
+	confirmedAgain := stamp.GetSyncedAt().AsTime().UnixMilli() != w.lastStamp.GetSyncedAt().AsTime().UnixMilli()
+	return confirmedAgain && w.server.chatter.mayConfirm(w.lastSent)
 }
 
 // sendSnapshot sends pages, so that gRPC never holds a copy of a whole timeline for a reader that has stalled.

@@ -270,7 +270,10 @@ type PingResponse struct {
 	AppliedIndex uint64          `protobuf:"varint,4,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
 	Members      []*MemberStatus `protobuf:"bytes,5,rep,name=members,proto3" json:"members,omitempty"`
 	// Empty while it has no cluster.
-	Epoch         string `protobuf:"bytes,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch string `protobuf:"bytes,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// How much longer than usual a client with no call under way should wait before its next ping.
+	// It grows with the number of clients.
+	PingDelay     *durationpb.Duration `protobuf:"bytes,7,opt,name=ping_delay,json=pingDelay,proto3" json:"ping_delay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -345,6 +348,13 @@ func (x *PingResponse) GetEpoch() string {
 		return x.Epoch
 	}
 	return ""
+}
+
+func (x *PingResponse) GetPingDelay() *durationpb.Duration {
+	if x != nil {
+		return x.PingDelay
+	}
+	return nil
 }
 
 type StatusRequest struct {
@@ -622,14 +632,16 @@ const file_tideline_v1_cluster_proto_rawDesc = "" +
 	"\x04role\x18\x02 \x01(\x0e2\x11.tideline.v1.RoleR\x04role\x12\x18\n" +
 	"\ahealthy\x18\x03 \x01(\bR\ahealthy\x12#\n" +
 	"\rapplied_index\x18\x04 \x01(\x04R\fappliedIndex\"\r\n" +
-	"\vPingRequest\"\xd7\x01\n" +
+	"\vPingRequest\"\x91\x02\n" +
 	"\fPingResponse\x12'\n" +
 	"\x04self\x18\x01 \x01(\v2\x13.tideline.v1.MemberR\x04self\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x18\n" +
 	"\acurrent\x18\x03 \x01(\bR\acurrent\x12#\n" +
 	"\rapplied_index\x18\x04 \x01(\x04R\fappliedIndex\x123\n" +
 	"\amembers\x18\x05 \x03(\v2\x19.tideline.v1.MemberStatusR\amembers\x12\x14\n" +
-	"\x05epoch\x18\x06 \x01(\tR\x05epoch\"\x0f\n" +
+	"\x05epoch\x18\x06 \x01(\tR\x05epoch\x128\n" +
+	"\n" +
+	"ping_delay\x18\a \x01(\v2\x19.google.protobuf.DurationR\tpingDelay\"\x0f\n" +
 	"\rStatusRequest\"\xca\x02\n" +
 	"\x0eStatusResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x123\n" +
@@ -689,19 +701,20 @@ var file_tideline_v1_cluster_proto_depIdxs = []int32{
 	0,  // 1: tideline.v1.MemberStatus.role:type_name -> tideline.v1.Role
 	1,  // 2: tideline.v1.PingResponse.self:type_name -> tideline.v1.Member
 	2,  // 3: tideline.v1.PingResponse.members:type_name -> tideline.v1.MemberStatus
-	2,  // 4: tideline.v1.StatusResponse.members:type_name -> tideline.v1.MemberStatus
-	7,  // 5: tideline.v1.StatusResponse.placement:type_name -> tideline.v1.Placement
-	8,  // 6: tideline.v1.StatusResponse.tolerance:type_name -> tideline.v1.Tolerance
-	9,  // 7: tideline.v1.StatusResponse.locks_open_in:type_name -> google.protobuf.Duration
-	3,  // 8: tideline.v1.ClusterService.Ping:input_type -> tideline.v1.PingRequest
-	5,  // 9: tideline.v1.ClusterService.Status:input_type -> tideline.v1.StatusRequest
-	4,  // 10: tideline.v1.ClusterService.Ping:output_type -> tideline.v1.PingResponse
-	6,  // 11: tideline.v1.ClusterService.Status:output_type -> tideline.v1.StatusResponse
-	10, // [10:12] is the sub-list for method output_type
-	8,  // [8:10] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	9,  // 4: tideline.v1.PingResponse.ping_delay:type_name -> google.protobuf.Duration
+	2,  // 5: tideline.v1.StatusResponse.members:type_name -> tideline.v1.MemberStatus
+	7,  // 6: tideline.v1.StatusResponse.placement:type_name -> tideline.v1.Placement
+	8,  // 7: tideline.v1.StatusResponse.tolerance:type_name -> tideline.v1.Tolerance
+	9,  // 8: tideline.v1.StatusResponse.locks_open_in:type_name -> google.protobuf.Duration
+	3,  // 9: tideline.v1.ClusterService.Ping:input_type -> tideline.v1.PingRequest
+	5,  // 10: tideline.v1.ClusterService.Status:input_type -> tideline.v1.StatusRequest
+	4,  // 11: tideline.v1.ClusterService.Ping:output_type -> tideline.v1.PingResponse
+	6,  // 12: tideline.v1.ClusterService.Status:output_type -> tideline.v1.StatusResponse
+	11, // [11:13] is the sub-list for method output_type
+	9,  // [9:11] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_tideline_v1_cluster_proto_init() }
