@@ -1,5 +1,8 @@
-GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
-BUF           := go run github.com/bufbuild/buf/cmd/buf@v1.76.0
+GOLANGCI_LINT_VERSION := 2.12.2
+BUF_VERSION           := 1.66.0
+
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
+BUF           ?= go run github.com/bufbuild/buf/cmd/buf@v$(BUF_VERSION)
 MVN           := mvn --batch-mode --no-transfer-progress --file hudi-plugin/pom.xml
 JVM_TEST      := hudi-plugin/isolate $(MVN) --offline package
 # Cluster tests run a binary that the test cache cannot see into, and mostly wait, so several share a core.
