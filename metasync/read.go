@@ -176,9 +176,9 @@ func provesUnchanged(known timeline.State, files timeline.Listing) bool {
 }
 
 // mayShowGhosts reports whether a first listing could show as pending an instant that was being
-// archived: its pending files on one page, and its completed file gone before the next.
+// archived: its pending files listed, and its completed file gone before the listing got there.
 func mayShowGhosts(known, state timeline.State) bool {
-	return known.Files.Len() == 0 && state.Files.Len() > pageSize && state.Summary().Pending > 0
+	return known.Files.Len() == 0 && state.Summary().Pending > 0
 }
 
 // lostInstants returns the instants that have a file in earlier which later lacks.

@@ -157,6 +157,26 @@ func TestArchivalThatOvertakesTheSecondListingLeavesNoGhost(t *testing.T) {
 	})
 }
 
+// A local folder is read file by file, so archival can overtake even a listing of one page.
+func TestArchivalThatOvertakesASmallFirstListingLeavesNoGhost(t *testing.T) {
+	simulate(t, defaults, func(t *testing.T, w *world) {
+		trips := w.create(lake("trips"), version8, "1.inflight", "3_4.commit")
+		listings := 0
+		w.intercept(func(_ context.Context, r request) error {
+			if r.op == store.OpList && r.location.Name() == "timeline" {
+				if listings++; listings == 2 {
+					trips.delete("1.inflight")
+				}
+			}
+			return nil
+		})
+		state, err := metasync.Read(t.Context(), w.roots, lake("trips"))
+		if got := fmt.Sprint(spell(state)); err != nil || got != "[3 commit COMPLETED]" {
+			t.Errorf("got %s and %v, want only the commit that is left", got, err)
+		}
+	})
+}
+
 func TestFilesComeAndGoBetweenPages(t *testing.T) {
 	for _, mirrored := range []bool{true, false} {
 		simulate(t, defaults, func(t *testing.T, w *world) {
