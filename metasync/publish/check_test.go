@@ -80,6 +80,16 @@ func TestReportedFilesMustBeNewStagedAndInsideTheTable(t *testing.T) {
 	check("twice", good, good)
 }
 
+func TestNoPartitionIsMadeInsideOrAroundAnother(t *testing.T) {
+	for _, c := range []struct{ existing, one, other string }{{"z", "a", "a/b"}, {"a", "y", "a/b/c"}, {"a/b", "y", "a"}} {
+		w := newWorld(t, 9, local.Driver{})
+		w.write(c.existing+"/.hoodie_partition_metadata", "")
+		commit := w.open()
+		commit.Files = []publish.DataFile{w.stageData(c.one, "a"), w.stageData(c.other, "b")}
+		wantError(t, w.table().StageCommit(t.Context(), commit), publish.ErrBadFile, `"a" would hide`)
+	}
+}
+
 func TestClockPassesEveryTimeThatIsInUse(t *testing.T) {
 	chicago, _ := time.LoadLocation("America/Chicago")
 	midnight := time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -16,7 +15,6 @@ import (
 )
 
 const (
-	partitionMetadata = ".hoodie_partition_metadata"
 	// maxSegment is the longest name that file systems take.
 	maxSegment = 255
 	// maxPartition leaves room for the table's location and a marker's name in S3's 1,024 bytes.
@@ -123,35 +121,6 @@ func (t *Table) mark(ctx context.Context, instantTime string, files []DataFile) 
 	return each(ctx, files, func(ctx context.Context, file DataFile) error {
 		return t.put(ctx, t.Location.Join(markerFolder, instantTime, file.path()+".marker.CREATE"), nil)
 	})
-}
-
-// makePartitions gives each partition the file by which Hudi knows it for one.
-func (t *Table) makePartitions(ctx context.Context, instantTime, attempt string, files []DataFile) error {
-	return each(ctx, partitionsOf(files), func(ctx context.Context, partition string) error {
-		final := t.Location.Join(partition, partitionMetadata)
-		if found, err := t.exists(ctx, final); found || err != nil {
-			return err
-		}
-		depth := 0
-		if partition != "" {
-			depth = strings.Count(partition, "/") + 1
-		}
-		staged := t.staged(instantTime, attempt, fmt.Sprintf("partition-%x", sha256.Sum256([]byte(partition))))
-		contents := fmt.Appendf(nil, "#partition metadata\ncommitTime=%s\npartitionDepth=%d\n", instantTime, depth)
-		if err := t.put(ctx, staged, contents); err != nil {
-			return err
-		}
-		return ignore(t.Store.Publish(ctx, staged, final), store.ErrExists)
-	})
-}
-
-func partitionsOf(files []DataFile) []string {
-	partitions := make([]string, len(files))
-	for i, file := range files {
-		partitions[i] = file.Partition
-	}
-	slices.Sort(partitions)
-	return slices.Compact(partitions)
 }
 
 // place puts the staged data files in their partitions.

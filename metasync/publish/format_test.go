@@ -1,10 +1,8 @@
 package publish_test
 
 import (
-	"archive/zip"
 	"bytes"
 	"encoding/json"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -16,6 +14,7 @@ import (
 	"github.com/hamba/avro/v2"
 	"github.com/hamba/avro/v2/ocf"
 
+	"github.com/tideline/tideline/cluster-tests/samples"
 	"github.com/tideline/tideline/metasync/publish"
 	"github.com/tideline/tideline/metasync/store/local"
 	"github.com/tideline/tideline/timeline"
@@ -23,16 +22,7 @@ import (
 
 // realTable unpacks a table that Hudi itself wrote.
 func realTable(t *testing.T, name string) *world {
-	archive, err := zip.OpenReader("../../../shared/hudi-tables/" + name + ".zip")
-	if err != nil {
-		t.Skipf("the real tables are not in ../shared/hudi-tables: %v", err)
-	}
-	defer archive.Close()
-	w := &world{t: t, folder: t.TempDir(), driver: local.Driver{}}
-	table, err := fs.Sub(archive, name[len("cow_"):])
-	w.must(err)
-	w.must(os.CopyFS(w.folder, table))
-	return w
+	return &world{t: t, folder: samples.Unzip(t, name, t.TempDir()), driver: local.Driver{}}
 }
 
 func (w *world) readFirst(pattern string) []byte {

@@ -1,7 +1,6 @@
 package keys
 
 import (
-	"archive/zip"
 	"bytes"
 	"encoding/base64"
 	"encoding/binary"
@@ -14,6 +13,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"pgregory.net/rapid"
 
+	"github.com/tideline/tideline/cluster-tests/samples"
 	"github.com/tideline/tideline/cluster-tests/seeded"
 )
 
@@ -54,12 +54,8 @@ func TestFilterIsHudis(t *testing.T) {
 }
 
 func TestFilterEqualsThoseOfARealTable(t *testing.T) {
-	table, err := zip.OpenReader("../../../../../shared/hudi-tables/cow_v8_simplekeygen_nonhivestyle.zip")
-	if err != nil {
-		t.Skip("the real tables are not in ../shared/hudi-tables")
-	}
-	defer table.Close()
-	names := must(fs.Glob(table, "v8*/*/*.parquet"))
+	table := samples.Table(t, "cow_v8_simplekeygen_nonhivestyle")
+	names := must(fs.Glob(table, "*/*.parquet"))
 	if len(names) == 0 {
 		t.Fatal("the table has no data files")
 	}

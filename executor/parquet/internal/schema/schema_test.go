@@ -1,16 +1,15 @@
 package schema_test
 
 import (
-	"archive/zip"
 	"bytes"
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/tideline/tideline/cluster-tests/samples"
 	"github.com/tideline/tideline/executor/parquet/internal/schema"
 )
 
@@ -104,29 +103,26 @@ func TestAvroThatParquetCannotHoldIsRefused(t *testing.T) {
 }
 
 func TestRealDataFilesFitTheirOwnAvroSchema(t *testing.T) {
-	archives := must(filepath.Glob("../../../../../shared/hudi-tables/cow_*.zip"))
-	if len(archives) == 0 {
-		t.Skip("the real tables are not in ../shared/hudi-tables")
-	}
 	checked := 0
-	for _, archive := range archives {
-		table := must(zip.OpenReader(archive))
-		for _, entry := range table.File {
-			if !strings.HasSuffix(entry.Name, ".parquet") || strings.Contains(entry.Name, "/.") {
-				continue
-			}
-			contents := bytes.NewReader(must(fs.ReadFile(table, entry.Name)))
-			file := must(parquet.OpenFile(contents, contents.Size()))
-			avro, ok := file.Lookup("parquet.avro.schema")
-			if !ok {
-				continue
-			}
-			checked++
-			if _, err := schema.Convert(must(schema.ParseAvro(avro)), file.Schema()); err != nil {
-				t.Errorf("%s: %v", entry.Name, err)
+	for _, name := range samples.TableNames(t) {
+		if !strings.HasPrefix(name, "cow_") {
+			continue
+		}
+		table := samples.Table(t, name)
+		for depth := range 4 {
+			for _, path := range must(fs.Glob(table, strings.Repeat("[^.]*/", depth)+"[^.]*.parquet")) {
+				contents := bytes.NewReader(must(fs.ReadFile(table, path)))
+				file := must(parquet.OpenFile(contents, contents.Size()))
+				avro, ok := file.Lookup("parquet.avro.schema")
+				if !ok {
+					continue
+				}
+				checked++
+				if _, err := schema.Convert(must(schema.ParseAvro(avro)), file.Schema()); err != nil {
+					t.Errorf("%s: %s: %v", name, path, err)
+				}
 			}
 		}
-		_ = table.Close()
 	}
 	if checked == 0 {
 		t.Error("no data file had an Avro schema")

@@ -1,0 +1,108 @@
+package publish
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tideline/tideline/metasync/store"
+)
+
+// partitionMetadata is the file by which Hudi knows a folder for a partition.
+const partitionMetadata = ".hoodie_partition_metadata"
+
+// makePartitions makes those of the files' partitions that are new. It must run under the table's lock.
+func (t *Table) makePartitions(ctx context.Context, instantTime, attempt string, files []DataFile) error {
+	missing, _, err := t.sortOut(ctx, partitionsOf(files))
+	if err != nil {
+		return err
+	}
+	if err := t.checkNesting(ctx, missing); err != nil {
+		return err
+	}
+	return each(ctx, missing, func(ctx context.Context, partition string) error {
+		depth := 0
+		if partition != "" {
+			depth = strings.Count(partition, "/") + 1
+		}
+		staged := t.staged(instantTime, attempt, fmt.Sprintf("partition-%x", sha256.Sum256([]byte(partition))))
+		contents := fmt.Appendf(nil, "#partition metadata\ncommitTime=%s\npartitionDepth=%d\n", instantTime, depth)
+		if err := t.put(ctx, staged, contents); err != nil {
+			return err
+		}
+		return ignore(t.Store.Publish(ctx, staged, t.Location.Join(partition, partitionMetadata)), store.ErrExists)
+	})
+}
+
+func partitionsOf(files []DataFile) []string {
+	partitions := make([]string, len(files))
+	for i, file := range files {
+		partitions[i] = file.Partition
+	}
+	return distinct(partitions)
+}
+
+func distinct(folders []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(folders)))
+}
+
+// sortOut tells the folders that are partitions from the others.
+func (t *Table) sortOut(ctx context.Context, folders []string) (others, partitions []string, err error) {
+	var mu sync.Mutex
+	err = each(ctx, folders, func(ctx context.Context, folder string) error {
+		found, err := t.exists(ctx, t.Location.Join(folder, partitionMetadata))
+		mu.Lock()
+		defer mu.Unlock()
+		if found {
+			partitions = append(partitions, folder)
+		} else {
+			others = append(others, folder)
+		}
+		return err
+	})
+	slices.Sort(others)
+	return others, partitions, err
+}
+
+// checkNesting refuses new partitions, which are sorted, that would lie inside or around another.
+// Hudi stops looking at the outer one. No task can rule this out, as it cannot see the others' rows.
+func (t *Table) checkNesting(ctx context.Context, planned []string) error {
+	nested := func(outer string) error {
+		return fmt.Errorf("%w: the partition %.200q would hide the partitions inside it from Hudi; change the values", ErrBadFile, outer)
+	}
+	var above []string
+	for _, partition := range planned {
+		for folder := path.Dir(partition); folder != "."; folder = path.Dir(folder) {
+			if _, found := slices.BinarySearch(planned, folder); found {
+				return nested(folder)
+			}
+			above = append(above, folder)
+		}
+	}
+	_, outer, err := t.sortOut(ctx, distinct(above))
+	if err != nil {
+		return err
+	}
+	if len(outer) > 0 {
+		return nested(outer[0])
+	}
+	return each(ctx, planned, func(ctx context.Context, partition string) error {
+		if partition == "" {
+			return nil
+		}
+		var hasFolders, isPartition bool
+		err := t.Store.List(ctx, t.Location.Join(partition), func(entry store.Entry) error {
+			hasFolders = hasFolders || entry.Folder
+			isPartition = isPartition || strings.HasPrefix(entry.Name, partitionMetadata) // Hudi can add a suffix
+			return nil
+		})
+		if hasFolders && !isPartition && err == nil {
+			return nested(partition)
+		}
+		return ignore(err, store.ErrNotFound)
+	})
+}
