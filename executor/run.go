@@ -51,7 +51,7 @@ func (v *View) Run(ctx context.Context, handler Handler, options ...RunOption) e
 	defer func() {
 		cancel()
 		for range r.running {
-			<-r.finished //nolint:errcheck // Run has its reason to end already
+			<-r.finished // Run has its reason to end already
 		}
 	}()
 

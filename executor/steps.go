@@ -125,9 +125,13 @@ func (c *Client) Commit(ctx context.Context, table, instantTime string, checkpoi
 // Abort returns once the transaction is rolled back, whoever started that. reason may be empty.
 // It fails with [ErrTooLate] once the commit is decided, and with [ErrNoTransaction] for another writer's instant.
 func (c *Client) Abort(ctx context.Context, table, instantTime, reason string) (TransactionStatus, error) {
+	return c.abort(ctx, &api.AbortRequest{Table: table, Time: instantTime}, reason)
+}
+
+func (c *Client) abort(ctx context.Context, request *api.AbortRequest, reason string) (TransactionStatus, error) {
 	const maxReason = 4 << 10
-	request := &api.AbortRequest{Table: table, Time: instantTime, Reason: api.Text(reason[:min(len(reason), maxReason)]), LockToken: lockToken(ctx, table)}
-	reply, err := invokeStep(ctx, c, table, instantTime, api.TransactionServiceClient.Abort, request)
+	request.Reason, request.LockToken = api.Text(reason[:min(len(reason), maxReason)]), lockToken(ctx, request.GetTable())
+	reply, err := invokeStep(ctx, c, request.GetTable(), request.GetTime(), api.TransactionServiceClient.Abort, request)
 	return c.statusOf(reply.GetStatus()), err
 }
 

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tideline/tideline/timeline"
+	"github.com/tideline/tideline/transport/api"
 )
 
 // Share is one attempt at one task of a transaction.
@@ -77,7 +78,8 @@ func (c *Client) overtaken(ctx context.Context, share Share, failure error) bool
 	if errors.Is(failure, ErrTooLate) {
 		return true
 	}
-	_, err := c.Abort(context.WithoutCancel(ctx), share.Table, share.Time, failure.Error()) // or else its lease runs out
+	request := &api.AbortRequest{Table: share.Table, Time: share.Time, IfLeased: true}
+	_, err := c.abort(context.WithoutCancel(ctx), request, failure.Error()) // or else its lease runs out
 	return errors.Is(err, ErrTooLate)
 }
 

@@ -36,6 +36,7 @@ const (
 	kindAbortTransaction   kind = 27
 	kindRollBack           kind = 28
 	kindFinishStep         kind = 29
+	kindAdoptTransaction   kind = 30
 
 	kindExpelMember       kind = 40
 	kindSetPlacement      kind = 41
@@ -64,6 +65,7 @@ var decoders = map[kind]func([]byte) (step, error){
 	kindAbortTransaction:   decoder[AbortTransaction],
 	kindRollBack:           decoder[RollBack],
 	kindFinishStep:         decoder[FinishStep],
+	kindAdoptTransaction:   decoder[AdoptTransaction],
 
 	kindExpelMember:       decoder[ExpelMember],
 	kindSetPlacement:      decoder[SetPlacement],

@@ -6,12 +6,33 @@ import "github.com/fxamacker/cbor/v2"
 type ledger struct {
 	// LastToken is the fencing token of the latest grant, on whichever lock.
 	LastToken uint64 `cbor:"1,keyasint,omitempty"`
-	// Open counts the unfinished transactions, and Reported sums their weights.
-	Open     int `cbor:"2,keyasint,omitempty"`
-	Reported int `cbor:"3,keyasint,omitempty"`
+	// Open counts the unfinished transactions, and Weight sums their weights.
+	Open   int `cbor:"2,keyasint,omitempty"`
+	Weight int `cbor:"3,keyasint,omitempty"`
 	// Retained is how much of Retention is in use.
 	Retained int `cbor:"4,keyasint,omitempty"`
 }
 
 func (l *ledger) save(encoder *cbor.Encoder) error { return encoder.Encode(l) }
 func (l *ledger) load(decoder *cbor.Decoder) error { return decoder.Decode(l) }
+
+// maxOpenWeight bounds the reports and checkpoints of all open transactions, in bytes.
+const maxOpenWeight = 256 << 20
+
+// weigh counts more bytes for an open transaction.
+func (u *update) weigh(t *Transaction, bytes int) error {
+	t.Weight += bytes
+	if u.ledger.Weight += bytes; u.ledger.Weight > maxOpenWeight {
+		return Refuse(ErrLimit, "the open transactions hold the cluster's limit of %d MiB of reports and checkpoints: `tideline transactions` shows which to commit or abort", maxOpenWeight>>20)
+	}
+	return nil
+}
+
+// keepCheckpoint sets the checkpoint, if there is one, of a transaction that may stay open for long.
+func (u *update) keepCheckpoint(t *Transaction, checkpoint *Checkpoint) error {
+	if checkpoint == nil || t.Checkpoint != nil {
+		return nil
+	}
+	t.setCheckpoint(checkpoint)
+	return u.weigh(t, len(checkpoint.Expected)+len(checkpoint.Next))
+}

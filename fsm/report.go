@@ -10,9 +10,10 @@ const (
 	// MaxReportFiles is how many files one task may report, and MaxFiles all tasks of a transaction.
 	MaxReportFiles = 10_000
 	MaxFiles       = 100_000
-	// MaxReportBytes bounds the paths in one report, and maxReportedBytes those of all open transactions.
-	MaxReportBytes   = 2 << 20
-	maxReportedBytes = 256 << 20
+	// MaxReportBytes bounds the paths in one report.
+	MaxReportBytes = 2 << 20
+	// reportOverhead is about what a report takes in memory beside its paths.
+	reportOverhead = 64
 )
 
 // Report is the files that one attempt of a task has staged.
@@ -101,11 +102,12 @@ func (c ReportFiles) apply(u *update) (*Transaction, error) {
 		files, weight = files-len(t.Reports[at].Files), weight-t.Reports[at].weight()
 		t.Reports = slices.Concat(t.Reports[:at], []*Report{report}, t.Reports[at+1:])
 	} else {
+		weight += reportOverhead
 		t.Reports = slices.Concat(t.Reports[:at], []*Report{report}, t.Reports[at:])
 	}
-	t.Files, t.Weight = t.Files+files, t.Weight+weight
-	if u.ledger.Reported += weight; u.ledger.Reported > maxReportedBytes {
-		return nil, Refuse(ErrLimit, "the open transactions hold the cluster's limit of %d MiB of reported paths: `tideline transactions` shows which to commit or abort", maxReportedBytes>>20)
+	t.Files += files
+	if err := u.weigh(t, weight); err != nil {
+		return nil, err
 	}
 	if t.Complete() && t.Request.Prepare {
 		t.Phase = Prepared

@@ -55,7 +55,7 @@ func (o outcomes) withoutOldest() outcomes {
 func (o outcomes) where(matches func(*outcome) bool) iter.Seq[*Transaction] {
 	return func(yield func(*Transaction) bool) {
 		for _, run := range slices.Backward(o) {
-			for at := len(run) - 1; at >= 0; at-- {
+			for at := range slices.Backward(run) {
 				if matches(&run[at]) && !yield(run[at].decode()) {
 					return
 				}
@@ -110,7 +110,7 @@ func (s *State) requested(id string) (latest *Transaction, found bool) {
 // retain strips a transaction that has just finished to what a retry needs, and forgets the oldest.
 func (u *update) retain(t *Transaction) {
 	u.ledger.Open--
-	u.ledger.Reported -= t.Weight
+	u.ledger.Weight -= t.Weight
 	if open, _ := u.requests.get(t.Request.ID); open == (reference{t.Table, t.Time}) {
 		u.requests = u.requests.without(t.Request.ID)
 	}

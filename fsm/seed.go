@@ -34,7 +34,10 @@ func (s *State) Seed(longestLease time.Duration) *State {
 // Embargo is how long a leader must wait before [OpenLocks], or zero if locks are being granted.
 func (s *State) Embargo() time.Duration { return s.settings.Embargo }
 
-// OpenLocks ends a seed's embargo.
+// LastToken is the highest that has been issued or skipped.
+func (s *State) LastToken() uint64 { return s.ledger.LastToken }
+
+// OpenLocks starts a new cluster's tokens, and ends a seed's embargo.
 type OpenLocks struct {
 	// At is in Unix microseconds by the leader's clock, and tokens go on from there. No saved count
 	// could tell how many the old cluster issued, or another one from the same backup. But a grant

@@ -78,7 +78,9 @@ func (c BeginTransaction) apply(u *update) (*Transaction, error) {
 		Table: c.Table, Added: table.Added, Time: c.Time, Request: c.Request, RequestDigest: c.Request.digest(),
 		Began: c.At, Phase: Beginning, Begin: Decision{Attempt: c.Attempt},
 	}
-	t.setCheckpoint(c.Request.Checkpoint)
+	if err := u.keepCheckpoint(t, c.Request.Checkpoint); err != nil {
+		return nil, err
+	}
 	if err := u.decide(table, t, c.Token, c.Time); err != nil {
 		return nil, err
 	}
@@ -107,6 +109,28 @@ func (u *update) decide(table *Table, t *Transaction, token uint64, times ...str
 	return u.pin(table.Location, token, t.Time)
 }
 
+// AdoptTransaction moves a transaction under the grant of a caller who repeats its request.
+// It changes nothing if that grant has ended, or if a decided step has the lock already.
+type AdoptTransaction struct {
+	Table string `cbor:"1,keyasint"`
+	Time  string `cbor:"2,keyasint"`
+	Token uint64 `cbor:"3,keyasint"`
+}
+
+func (AdoptTransaction) kind() kind { return kindAdoptTransaction }
+
+func (c AdoptTransaction) apply(u *update) (*Transaction, error) {
+	table, t, err := u.editTransaction(c.Table, c.Time)
+	if err != nil {
+		return nil, err
+	}
+	if held := u.Lock(table.Location).CheckHeld(c.Token) == nil; !held || t.Decided() || t.Phase.Finished() {
+		return t, nil
+	}
+	t.Token = c.Token
+	return u.putTransaction(table, t, TransactionChange{}), nil
+}
+
 // PrepareTransaction closes the reports and ends the need for a lease.
 type PrepareTransaction struct {
 	Table      string      `cbor:"1,keyasint"`
@@ -128,7 +152,9 @@ func (c PrepareTransaction) apply(u *update) (*Transaction, error) {
 		return t, nil
 	}
 	t.Phase = Prepared
-	t.setCheckpoint(c.Checkpoint)
+	if err := u.keepCheckpoint(t, c.Checkpoint); err != nil {
+		return nil, err
+	}
 	return u.putTransaction(table, t, TransactionChange{}), nil
 }
 
@@ -173,6 +199,8 @@ type AbortTransaction struct {
 	Reason string `cbor:"4,keyasint"`
 	// Token is the caller's grant, if it holds the table's lock.
 	Token uint64 `cbor:"5,keyasint,omitempty"`
+	// IfLeased spares a transaction that is prepared or has all its reports.
+	IfLeased bool `cbor:"6,keyasint,omitempty"`
 }
 
 func (AbortTransaction) kind() kind { return kindAbortTransaction }
@@ -188,6 +216,8 @@ func (c AbortTransaction) apply(u *update) (*Transaction, error) {
 		return nil, Refuse(ErrClosed, "transaction %s on %q is %s, and can no longer be aborted", t.Time, t.Table, t.Phase)
 	case t.Phase == Beginning && c.Cause != Undone:
 		return nil, Refuse(ErrStale, "transaction %s is still beginning", t.Time)
+	case c.IfLeased && !t.Leased():
+		return nil, Refuse(ErrClosed, "transaction %s on %q has all its files already", t.Time, t.Table)
 	}
 	t.Phase, t.Cause, t.Reason = Aborting, c.Cause, c.Reason
 	if c.Token != 0 {

@@ -74,6 +74,8 @@ func recordEveryCommand() *recording {
 	record(r, AbortTransaction{Table: "t", Time: "5", Cause: Expired, Reason: "late"})
 	finish(record(r, RollBack{Table: "t", Time: "5", Decision: Decision{Attempt: "c", Time: "6", CompletionTime: "7"}, Token: token()}))
 	begin("8")
+	record(r, AdoptTransaction{Table: "t", Time: "8", Token: 1})
+	record(r, AbortTransaction{Table: "t", Time: "3", Cause: Asked, IfLeased: true})
 	record(r, SettleTransaction{Table: "t", Time: "9"})
 
 	held := record(r, AcquireLock{Location: "/l", Claim: Claim{ID: "holder", Owner: "o", TTL: time.Second, Since: 4}})

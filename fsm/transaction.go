@@ -130,7 +130,7 @@ type Transaction struct {
 	// The digests tell a retry from a different request once the details are dropped.
 	RequestDigest    uint64 `cbor:"16,keyasint"`
 	CheckpointDigest uint64 `cbor:"17,keyasint,omitempty"`
-	// Files counts the reported files, and Weight their bytes in the state.
+	// Files counts the reported files, and Weight the bytes of its reports and checkpoint.
 	Files  int `cbor:"18,keyasint,omitempty"`
 	Weight int `cbor:"19,keyasint,omitempty"`
 }

@@ -145,8 +145,10 @@ func TestTransactionsStopAtTheirLimits(t *testing.T) {
 		return err
 	}
 	wantLimit(report(0, File{Name: strings.Repeat("n", MaxReportBytes+1)}), "2 MiB")
-	r.state.ledger.Reported = maxReportedBytes
-	wantLimit(report(0, File{Name: "n"}), "256 MiB")
+	r.state.ledger.Weight = maxOpenWeight
+	wantLimit(report(0), "256 MiB")
+	wantLimit((&update{State: *r.state}).keepCheckpoint(new(Transaction), &Checkpoint{Next: []byte("1")}), "256 MiB")
+	r.state.ledger.Weight = 0
 	for task := range MaxFiles / MaxReportFiles {
 		if err := report(task, make([]File, MaxReportFiles)...); err != nil {
 			t.Fatal(err)
@@ -235,7 +237,7 @@ func checkLedger(t *rapid.T, r *ledgerRun) {
 			t.Fatalf("transaction %s has a decided step, and the lock is %+v", open.Time, lock)
 		}
 	}
-	if ledger := r.state.ledger; ledger.Open != len(r.table().Transactions) || ledger.Reported != weight {
+	if ledger := r.state.ledger; ledger.Open != len(r.table().Transactions) || ledger.Weight != weight {
 		t.Fatalf("the ledger is %+v, with %d transactions that weigh %d", ledger, len(r.table().Transactions), weight)
 	}
 	if lock.Holder == nil && lock.Step == "" && len(lock.Waiters) > 0 {

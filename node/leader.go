@@ -52,10 +52,7 @@ func newLeader(ctx context.Context, n *Node, term uint64) *Leader {
 }
 
 func (l *Leader) run() {
-	for {
-		if _, err := Propose(l.ctx, l, fsm.StartTerm{}); err == nil {
-			break
-		}
+	for l.startTerm() != nil {
 		if !await.Sleep(l.ctx, redialPause) {
 			return
 		}
@@ -68,6 +65,15 @@ func (l *Leader) run() {
 	work.Go(l.files.run)
 	work.Go(func() { l.syncer.Run(l.ctx) })
 	work.Wait()
+}
+
+func (l *Leader) startTerm() error {
+	_, err := Propose(l.ctx, l, fsm.StartTerm{})
+	if state := l.node.State(); err == nil && state.LastToken() == 0 && state.Embargo() == 0 {
+		// A new cluster may stand in for one whose every folder was lost, and its tokens must still rise.
+		_, err = Propose(l.ctx, l, fsm.OpenLocks{At: time.Now().UnixMicro()})
+	}
+	return err
 }
 
 func (l *Leader) awaitOffice(ctx context.Context) error {

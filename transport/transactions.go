@@ -60,7 +60,7 @@ func (s transactionService) Commit(ctx context.Context, r *api.CommitRequest) (*
 }
 
 func (s transactionService) Abort(ctx context.Context, r *api.AbortRequest) (*api.AbortResponse, error) {
-	status, err := manager(ctx).Abort(ctx, r.GetTable(), r.GetTime(), r.GetReason(), r.GetLockToken())
+	status, err := manager(ctx).Abort(ctx, r.GetTable(), r.GetTime(), r.GetReason(), r.GetIfLeased(), r.GetLockToken())
 	return &api.AbortResponse{Status: s.detail(status)}, err
 }
 

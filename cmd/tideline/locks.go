@@ -104,7 +104,7 @@ func newUnlockCommand() *cobra.Command {
 		Long: `Revoke the grant with that fencing token, which locks shows. Any later grant is left alone.
 
 A live holder stops within a second. A dead one's lock passes on when its lease runs out.`,
-		Example: "  tideline unlock trips --token 4182",
+		Example: "  tideline unlock trips --token 1798720512004182",
 		Args:    exactly("NAME"),
 	}, func(ctx context.Context, s *session, args []string) error {
 		target, err := lockTarget(args[0])

@@ -36,7 +36,7 @@ func (m *Manager) Begin(ctx context.Context, tableName string, request fsm.Reque
 		return Status{}, err
 	}
 	n := name{tableName, t.Time}
-	_, t, release, err := m.enter(ctx, n)
+	table, t, release, err := m.enter(ctx, n)
 	if err != nil {
 		return Status{}, err
 	}
@@ -45,7 +45,20 @@ func (m *Manager) Begin(ctx context.Context, tableName string, request fsm.Reque
 	if t.Failure() != nil {
 		return Status{}, t.Failure()
 	}
+	if err := m.adopt(table, t, token); err != nil {
+		return Status{}, err
+	}
 	return m.status(n)
+}
+
+// adopt has the leader take a transaction's next step under the caller's grant, as it would
+// otherwise queue behind the caller, or rely on the grant of an earlier try.
+func (m *Manager) adopt(table *fsm.Table, t *fsm.Transaction, token uint64) error {
+	if token == 0 || token == t.Token || t.Phase.Finished() {
+		return nil
+	}
+	_, err := propose(m, table.Location, fsm.AdoptTransaction{Table: t.Table, Time: t.Time, Token: token})
+	return err
 }
 
 // enter starts a call about a transaction, and keeps its lease from running out until release.
@@ -173,7 +186,8 @@ func (m *Manager) outcome(ctx context.Context, n name) (Status, error) {
 }
 
 // Abort returns once the transaction is rolled back, whoever started that.
-func (m *Manager) Abort(ctx context.Context, tableName, instantTime, reason string, token uint64) (Status, error) {
+// With ifLeased, it is too late for one that is prepared or has all its reports.
+func (m *Manager) Abort(ctx context.Context, tableName, instantTime, reason string, ifLeased bool, token uint64) (Status, error) {
 	n := name{tableName, instantTime}
 	table, t, release, err := m.enter(ctx, n)
 	if err != nil {
@@ -182,9 +196,12 @@ func (m *Manager) Abort(ctx context.Context, tableName, instantTime, reason stri
 	defer release()
 	if t.Cause == 0 {
 		reason = shorten(cmp.Or(reason, "its abort was asked for"))
-		if _, err := propose(m, table.Location, fsm.AbortTransaction{Table: tableName, Time: instantTime, Cause: fsm.Asked, Reason: reason, Token: token}); err != nil {
-			return Status{}, err
-		}
+		_, err = propose(m, table.Location, fsm.AbortTransaction{Table: tableName, Time: instantTime, Cause: fsm.Asked, Reason: reason, Token: token, IfLeased: ifLeased})
+	} else {
+		err = m.adopt(table, t, token)
+	}
+	if err != nil {
+		return Status{}, err
 	}
 	if k := m.keeperOf(n); k != nil {
 		k.abortAsked.Store(true)

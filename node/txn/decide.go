@@ -175,7 +175,7 @@ func (m *Manager) abort(table *fsm.Table, n name, cause fsm.Cause, why error, to
 	return err
 }
 
-func (k *keeper) decideRollback(table *fsm.Table, t *fsm.Transaction) error {
+func (k *keeper) decideRollback(ctx context.Context, table *fsm.Table, t *fsm.Transaction) error {
 	step := func(s *staging) error {
 		planned := *t
 		planned.Rollback = fsm.Decision{Attempt: s.attempt}
@@ -193,7 +193,7 @@ func (k *keeper) decideRollback(table *fsm.Table, t *fsm.Transaction) error {
 	if lock.CheckHeld(token) != nil {
 		token = 0
 	}
-	return k.stage(k.term, table, k.name, "roll back", token, step)
+	return k.stage(ctx, table, k.name, "roll back", token, step)
 }
 
 // planRollback heeds none of the reasons to refuse a write: a transaction must always be able to end.

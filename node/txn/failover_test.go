@@ -57,7 +57,7 @@ func TestLeaderDiesAfterAnyWrite(t *testing.T) {
 			report(dropped)
 			report(kept)
 			w.wantFiles("timeline/"+kept+"_", 1)
-			w.persist(func() (txn.Status, error) { return w.leader.Abort(w.ctx, trips, dropped, "", 0) })
+			w.persist(func() (txn.Status, error) { return w.leader.Abort(w.ctx, trips, dropped, "", false, 0) })
 			died = hasDied()
 
 			w.elect()

@@ -175,15 +175,34 @@ func (k *keeper) advance() (done bool, err error) {
 	case t.Decided():
 		return false, k.finish(table, t)
 	case t.Phase == fsm.Aborting:
-		return false, k.decideRollback(table, t)
+		return false, k.whileUnchanged(table, t, k.decideRollback)
 	case t.Due():
-		return false, k.commitDue(table, t)
+		return false, k.whileUnchanged(table, t, k.commitDue)
 	}
 	if t.Leased() && !k.leased {
 		k.leases.renew(k.transactionLease(table, t))
 		k.leased = true
 	}
 	return false, k.look(table)
+}
+
+// whileUnchanged runs a step that waits for the lock, until the transaction changes. The wait
+// might otherwise never end: a caller's decision keeps the lock until this very keeper publishes it.
+func (k *keeper) whileUnchanged(table *fsm.Table, t *fsm.Transaction, step func(context.Context, *fsm.Table, *fsm.Transaction) error) error {
+	changed := func() bool {
+		_, now, err := find(k.Cluster.State(), k.name)
+		return err != nil || now.Version != t.Version
+	}
+	ctx, cancel := context.WithCancel(k.term)
+	defer cancel()
+	go func() {
+		defer cancel()
+		_ = k.signal(table.Location).Until(ctx, changed) // fails only once ctx has ended
+	}()
+	if err := step(ctx, table, t); !changed() {
+		return err
+	}
+	return nil
 }
 
 // look notices another writer's rollback without waiting for a commit to find it.
@@ -203,10 +222,10 @@ func (k *keeper) look(table *fsm.Table) error {
 
 // commitDue commits a transaction whose tasks have all reported. Nobody is left to abort it,
 // so a failure does that, if no retry can mend it or retries have not for the length of a lease.
-func (k *keeper) commitDue(table *fsm.Table, t *fsm.Transaction) error {
-	err := k.decideCommit(k.term, table, k.name, nil, t.Token)
-	if err == nil {
-		return nil
+func (k *keeper) commitDue(ctx context.Context, table *fsm.Table, t *fsm.Transaction) error {
+	err := k.decideCommit(ctx, table, k.name, nil, t.Token)
+	if err == nil || ctx.Err() != nil {
+		return err
 	}
 	if k.failingSince.IsZero() {
 		k.failingSince = time.Now()

@@ -86,7 +86,7 @@ func TestStepsQueueForTheLockUnlessTheyBringItsToken(t *testing.T) {
 		}
 		w.ok(w.leader.Commit(w.ctx, trips, instant, nil, token))
 		instant = w.ok(w.leader.Begin(w.ctx, trips, fsm.Request{ID: "inside"}, false, token)).Time
-		w.ok(w.leader.Abort(w.ctx, trips, instant, "", token))
+		w.ok(w.leader.Abort(w.ctx, trips, instant, "", false, token))
 		w.wantHolder("spark")
 	})
 }

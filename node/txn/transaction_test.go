@@ -159,7 +159,7 @@ func TestTimesRiseThoughTheClockIsSetBack(t *testing.T) {
 			if n%2 == 0 {
 				times = append(times, instant, w.ok(w.commit(instant)).Commit.CompletionTime)
 			} else {
-				rollback := w.ok(w.leader.Abort(w.ctx, trips, instant, "", 0)).Rollback
+				rollback := w.ok(w.leader.Abort(w.ctx, trips, instant, "", false, 0)).Rollback
 				times = append(times, instant, rollback.Time, rollback.CompletionTime)
 				w.undo(rollback.Time) // so that only the cluster remembers
 			}
@@ -181,7 +181,7 @@ func TestInstantFarInTheFutureStopsOnlyNewTransactions(t *testing.T) {
 		if waited := time.Since(started); waited > 0 {
 			t.Errorf("the refusal took %v", waited)
 		}
-		w.ok(w.leader.Abort(w.ctx, trips, instant, "", 0))
+		w.ok(w.leader.Abort(w.ctx, trips, instant, "", false, 0))
 	})
 }
 
@@ -211,10 +211,10 @@ func TestBadInputLeavesTheTableAsItWas(t *testing.T) {
 		w.wantError(report(fsm.Report{Files: []fsm.File{{Partition: "../other", Name: good.Name, Size: 4}}}), publish.ErrBadFile, "../other")
 		w.wantError(report(fsm.Report{Files: slices.Repeat([]fsm.File{good}, fsm.MaxReportFiles+1)}), fsm.ErrLimit, "10000 files")
 		w.wantError(report(fsm.Report{Task: fsm.MaxTasks}), fsm.ErrInvalid, "no task")
-		w.wantError(second(w.leader.Abort(w.ctx, trips, stock, "", 0)), fsm.ErrNoTransaction, "another writer")
+		w.wantError(second(w.leader.Abort(w.ctx, trips, stock, "", false, 0)), fsm.ErrNoTransaction, "another writer")
 		w.wantError(second(w.commit(stock)), fsm.ErrNoTransaction, "another writer")
 		w.wantError(second(w.commit("../1")), fsm.ErrNoTransaction, "no transaction")
-		w.wantError(second(w.leader.Abort(w.ctx, trips, committed, "", 0)), fsm.ErrClosed, "committed")
+		w.wantError(second(w.leader.Abort(w.ctx, trips, committed, "", false, 0)), fsm.ErrClosed, "committed")
 		w.pass(5 * time.Second)
 		if after := w.files(""); !slices.Equal(before, after) {
 			t.Errorf("files went from %q to %q", before, after)
@@ -248,7 +248,7 @@ func TestFullDiskFailsAStepOrHoldsItUp(t *testing.T) {
 		w.storage.After(nil)
 		w.storage.Before(storetest.Fail(store.ErrFull, storetest.Publish))
 		w.wantError(second(w.commit(instant)), txn.ErrPending, "space")
-		w.wantError(second(w.leader.Abort(w.ctx, trips, instant, "", 0)), fsm.ErrClosed, "committing")
+		w.wantError(second(w.leader.Abort(w.ctx, trips, instant, "", false, 0)), fsm.ErrClosed, "committing")
 		if w.acquire("waiter") != 0 {
 			t.Error("the lock was granted before the decided commit was published")
 		}
@@ -311,7 +311,25 @@ func TestTransactionOfADroppedTableEndsOnlyWhenAsked(t *testing.T) {
 		w.must(os.RemoveAll(filepath.Join(w.folder, ".hoodie")))
 		w.pass(2 * ttl)
 		w.wantPhase(instant, fsm.Aborting)
-		w.ok(w.leader.Abort(w.ctx, trips, instant, "", 0))
+		w.ok(w.leader.Abort(w.ctx, trips, instant, "", false, 0))
+	})
+}
+
+func TestDecidedStepOfADroppedTableEndsOnceATableIsThereAgain(t *testing.T) {
+	inWorld(t, func(w *world) {
+		hoodie, spare := filepath.Join(w.folder, ".hoodie"), filepath.Join(t.TempDir(), "spare")
+		w.must(os.CopyFS(spare, os.DirFS(hoodie)))
+		instant := w.begin(fsm.Request{ID: "r"})
+		w.storage.Before(storetest.Fail(store.ErrFull, storetest.Publish))
+		w.wantError(second(w.commit(instant)), txn.ErrPending, "space")
+		w.must(os.RemoveAll(hoodie))
+		w.storage.Before(nil)
+		w.pass(time.Minute)
+		w.wantPhase(instant, fsm.Committing)
+		w.must(os.CopyFS(hoodie, os.DirFS(spare)))
+		w.pass(time.Minute)
+		w.wantPhase(instant, fsm.Lost)
+		w.wantHolder("")
 	})
 }
 
@@ -320,7 +338,7 @@ func TestSweepSparesOpenTransactionsAndStockWriters(t *testing.T) {
 		const stock, failed = "20000101000000400", "20000101000000450"
 		w.pass(time.Second)
 		finished, open := w.begin(fsm.Request{ID: "finished"}), w.begin(fsm.Request{ID: "open"})
-		w.ok(w.leader.Abort(w.ctx, trips, finished, "", 0))
+		w.ok(w.leader.Abort(w.ctx, trips, finished, "", false, 0))
 		for _, instant := range []string{finished, open, stock} {
 			w.write(".hoodie/.temp/"+instant+"/a.marker.CREATE", "")
 			w.write(".hoodie/.heartbeat/"+instant, "")
