@@ -25,12 +25,8 @@ const (
 // Callers share listings. Past the budget, or while the store throttles, it fails with a [BusyError].
 // If the listing is about to outlast ctx, it fails with [ErrStalled] while the caller can still hear why.
 func (s *Syncer) Fresh(ctx context.Context, name string) error {
-	waiting := ctx
-	if deadline, ok := ctx.Deadline(); ok {
-		var cancel context.CancelFunc
-		waiting, cancel = context.WithDeadline(ctx, deadline.Add(-min(time.Until(deadline)/10, replyTime)))
-		defer cancel()
-	}
+	waiting, cancel := InTime(ctx)
+	defer cancel()
 	for {
 		table, err := s.find(ctx, name)
 		if err != nil {
@@ -49,6 +45,18 @@ func (s *Syncer) Fresh(ctx context.Context, name string) error {
 			return callers.err
 		}
 	}
+}
+
+var errTooSlow = fmt.Errorf("%w in time: allow a longer timeout", ErrStalled)
+
+// InTime returns a context for waiting on storage. It ends just before ctx's deadline, with
+// [ErrStalled] as its cause, so that the caller blames the store and not the cluster.
+func InTime(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return ctx, func() {}
+	}
+	return context.WithDeadlineCause(ctx, deadline.Add(-min(time.Until(deadline)/10, replyTime)), errTooSlow)
 }
 
 func (s *Syncer) joinRound(table Table) (*round, error) {
@@ -146,6 +154,10 @@ func (s *Syncer) admitted(ctx context.Context, location store.Location, urgency 
 	admitted := make(chan struct{})
 	t := &ticket{class: urgency, cost: 1, admit: func() { close(admitted) }}
 	s.mu.Lock()
+	if busy := s.throttled[location]; busy != nil {
+		s.mu.Unlock()
+		return busy
+	}
 	g := s.gateOf(location)
 	g.enqueue(t)
 	s.mu.Unlock()
@@ -168,11 +180,22 @@ func (s *Syncer) admitted(ctx context.Context, location store.Location, urgency 
 		return ErrStopped
 	case errors.Is(err, store.ErrThrottled):
 		g.adapt(true)
-		return &BusyError{Metastore: g.name, RetryAfter: time.Second, Cause: err}
+		return s.holdOff(location, &BusyError{Metastore: g.name, RetryAfter: time.Second, Cause: err})
 	case err == nil:
 		g.adapt(false)
 	}
 	return err
+}
+
+// holdOff gives the same answer to all who read a location before it is time to retry. It needs the mutex.
+func (s *Syncer) holdOff(location store.Location, busy *BusyError) error {
+	s.throttled[location] = busy
+	time.AfterFunc(busy.RetryAfter*9/10, func() { // sooner, so that who waits as told gets through
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.throttled, location)
+	})
+	return busy
 }
 
 // find looks a table up, once Run has started.

@@ -241,3 +241,26 @@ func TestFreshNamesASlowStoreBeforeItsCallerGivesUp(t *testing.T) {
 		}
 	})
 }
+
+// A job's tasks go to storage themselves if they hear nothing for three seconds.
+func TestCallersBehindAThrottledCallHearOfItWhenItsOwnCallersDo(t *testing.T) {
+	for name, call := range map[string]func(*world) error{
+		"fresh":  func(w *world) error { return w.Fresh(w.t.Context(), "trips") },
+		"direct": func(w *world) error { _, err := w.PropertiesFile(w.t.Context(), lake("trips")); return err },
+	} {
+		simulate(t, defaults, func(t *testing.T, w *world) {
+			w.mirror("trips", version8)
+			w.lead()
+			w.intercept(func(context.Context, request) error {
+				time.Sleep(2 * time.Second)
+				return store.ErrThrottled
+			})
+			began := time.Now()
+			go func() { _ = call(w) }()
+			pass(map[string]time.Duration{"fresh": time.Second, "direct": 2 * time.Second}[name])
+			if _, busy := errors.AsType[*metasync.BusyError](call(w)); !busy || time.Since(began) > 2*time.Second {
+				t.Errorf("%s: busy = %t after %v, want that after 2s", name, busy, time.Since(began))
+			}
+		})
+	}
+}

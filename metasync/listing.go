@@ -153,6 +153,8 @@ func (m *mirror) backOff(err error) error {
 		m.gate.adapt(true)
 		m.throttled, m.heldUntil = err, due
 		err = &BusyError{Metastore: m.gate.name, RetryAfter: wait, Cause: err}
+		m.callers.finish(err) // those who came meanwhile must not wait out another try
+		m.callers = nil
 	}
 	m.listBy(due, retry)
 	return err

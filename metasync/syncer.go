@@ -32,6 +32,7 @@ type Syncer struct {
 	mirrors   map[string]*mirror
 	gates     map[string]*gate
 	untracked map[string]struct{}
+	throttled map[store.Location]*BusyError // of reads outside any mirror
 }
 
 // New returns a Syncer that does nothing until [Syncer.Run].
@@ -45,6 +46,7 @@ func New(roots *store.Roots, cluster Cluster, config Config) *Syncer {
 		mirrors:   map[string]*mirror{},
 		gates:     map[string]*gate{},
 		untracked: map[string]struct{}{},
+		throttled: map[store.Location]*BusyError{},
 	}
 	s.term, s.endTerm = context.WithCancel(context.Background())
 	s.files = newFileHints(s.config, s.Hint, s.relistLocal)

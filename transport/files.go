@@ -25,6 +25,8 @@ type fileService struct {
 }
 
 func (fileService) ListFolder(ctx context.Context, r *api.ListFolderRequest) (*api.ListFolderResponse, error) {
+	ctx, cancel := metasync.InTime(ctx)
+	defer cancel()
 	listed, err := leaderIn(ctx).Files().List(ctx, r.GetLocation(), r.GetFolder(), r.GetHeldVersion())
 	if err != nil {
 		return nil, absence(err)
@@ -40,6 +42,8 @@ func (fileService) ListFolder(ctx context.Context, r *api.ListFolderRequest) (*a
 }
 
 func (s fileService) OpenFile(ctx context.Context, r *api.OpenFileRequest) (*api.OpenFileResponse, error) {
+	ctx, cancel := metasync.InTime(ctx)
+	defer cancel()
 	files := leaderIn(ctx).Files()
 	if r.GetPath() == timeline.PropertiesFile {
 		text, err := files.Properties(ctx, r.GetLocation())

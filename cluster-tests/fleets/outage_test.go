@@ -1,6 +1,7 @@
 package fleets_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -128,5 +129,20 @@ func TestAddingATimelineThatOutlastsTheTimeoutShowsProgress(t *testing.T) {
 	result := l.Command("table", "add", "big", big.Location.String(), "--timeout", "5s").Run()
 	if result.Code != 0 || !strings.Contains(result.Stderr, "files so far") || !strings.Contains(result.Stdout, "1 instant") {
 		t.Errorf("got %+v, want progress and then the table", result)
+	}
+}
+
+// The jar takes a missed deadline for a dead cluster, and would give it up for every table.
+func TestAJobHearsThatItIsTheStoreThatHangs(t *testing.T) {
+	t.Parallel()
+	l := startLake(t, 1)
+	trips := l.table("trips", 8)
+	files := api.NewFileServiceClient(l.Leader().Dial())
+	l.s3.Intercept(hang)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+	defer cancel()
+	_, err := files.OpenFile(ctx, &api.OpenFileRequest{Location: trips.Location.String(), Path: ".hoodie/hoodie.properties"})
+	if api.FailureOf(err).GetReason() != api.Reason_REASON_METASTORE {
+		t.Errorf("got %v, want the metastore to be blamed", err)
 	}
 }

@@ -111,5 +111,5 @@ func (e *entry) await(ctx context.Context, offset int64) (int64, error) {
 		case <-ctx.Done():
 		}
 	}
-	return 0, ctx.Err()
+	return 0, context.Cause(ctx)
 }
