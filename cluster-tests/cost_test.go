@@ -110,7 +110,7 @@ func BenchmarkIdleLog(b *testing.B) {
 
 // logBytes adds up a stopped replica's entries after an index.
 func logBytes(b *testing.B, r *harness.Replica, after uint64) (total int) {
-	dir, err := datadir.Open(r.DataDir, r.Name, nil)
+	dir, err := datadir.Open(r.DataDir, r.Name, "", nil)
 	harness.Must(b, err)
 	defer dir.Close()
 	var entry raft.Log

@@ -93,12 +93,9 @@ type Node struct {
 // Open opens the replica's data folder. The caller must Close the node, whether it starts it or not.
 func Open(config Config) (*Node, error) {
 	config.Peers = slices.Compact(slices.Sorted(slices.Values(config.Peers)))
-	if slices.Equal(config.Peers, []string{config.Address}) {
-		config.Peers = nil
-	}
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	config.Sync.Logger = config.Logger
-	dir, err := datadir.Open(config.DataDir, config.Name, config.Peers)
+	dir, err := datadir.Open(config.DataDir, config.Name, config.Address, config.Peers)
 	if err != nil {
 		return nil, err
 	}

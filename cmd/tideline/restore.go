@@ -111,7 +111,7 @@ func (s *seeding) describeLoss(source *recovery.Source) {
 	s.notice("This is cluster %s up to %s, with %s.", source.Epoch, point, count(source.State.TableCount(), "table"))
 	s.notice("What it did later may be lost: tables added, removed or changed, transactions begun, and their request IDs.")
 	s.notice("Commits are not: every timeline is listed anew from the metastore.")
-	s.notice("Every lock ends (%d held here), and none is granted for the first %v.", len(slices.Collect(source.State.Locks())), s.longestLease)
+	s.notice("Every lock ends (%d held here), and none is granted until a lease of %v has run out.", len(slices.Collect(source.State.Locks())), s.longestLease)
 	unfinished := source.Unfinished()
 	if len(unfinished) > 0 {
 		s.notice("%s will be rolled back, unless the metastore shows the commit:", count(len(unfinished), "unfinished transaction"))
@@ -144,6 +144,6 @@ func (s *seeding) seed(source *recovery.Source) error {
 	}
 	result := seededJSON{Epoch: epoch, OldEpoch: source.Epoch, Tables: source.State.TableCount(), Unfinished: len(source.Unfinished())}
 	return s.result(result, func() error {
-		return s.line("Seeded %s as the new cluster %s. Serve it, and start the other replicas with empty folders.", s.dataDir, epoch)
+		return s.line("Seeded %s as the new cluster %s. Serve it, and start the other replicas with empty folders and its address in their --peers.", s.dataDir, epoch)
 	})
 }

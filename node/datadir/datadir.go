@@ -51,9 +51,9 @@ type Dir struct {
 
 // Open opens a data folder, or makes one with a new member ID. It refuses a folder that was
 // made for another name, or for founding peers that have nothing in common with these.
-func Open(path, name string, peers []string) (*Dir, error) {
+func Open(path, name, address string, peers []string) (*Dir, error) {
 	d := &Dir{Path: path}
-	err := d.open(name, peers, func(identity Identity) error { return identity.check(name, peers) })
+	err := d.open(name, peers, func(identity Identity) error { return identity.check(name, address, peers) })
 	if err == nil {
 		err = d.claim(name, peers)
 	}

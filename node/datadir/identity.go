@@ -51,7 +51,10 @@ func readIdentity(path string) (Identity, error) {
 	return identity, nil
 }
 
-func (i Identity) check(name string, peers []string) error {
+func (i Identity) check(name, address string, peers []string) error {
+	if seeded := i.Seeding == "" && i.ClusterID != "" && i.Name == ""; seeded && len(peers) > 0 && !slices.Contains(peers, address) {
+		return fmt.Errorf("it starts a new cluster, so add %s to every replica's --peers, or the others will found an empty one", address)
+	}
 	if i.Seeding != "" || i.ClusterID == "" || i.Name == "" {
 		return i.checkSeeded() // it is tied to no flags yet, so a mistyped one can still be corrected
 	}
@@ -59,11 +62,12 @@ func (i Identity) check(name string, peers []string) error {
 		return fmt.Errorf("%w: it belongs to the replica named %q", ErrForeign, i.Name)
 	}
 	inCommon := slices.ContainsFunc(peers, func(peer string) bool { return slices.Contains(i.Peers, peer) })
+	alone := func(peers []string) bool { return len(peers) == 0 || slices.Equal(peers, []string{address}) }
 	switch {
-	case inCommon, len(peers) == 0 && len(i.Peers) == 0:
+	case inCommon, alone(peers) && alone(i.Peers):
 		return nil
 	case len(i.Peers) == 0:
-		return fmt.Errorf("%w: it belongs to another cluster, of one replica", ErrForeign)
+		return fmt.Errorf("%w: it belongs to another cluster, of one replica (to grow that one, first serve it once with --peers %s)", ErrForeign, address)
 	default:
 		return fmt.Errorf("%w: it belongs to another cluster, founded by %s (if that one has moved, keep one of these in --peers)", ErrForeign, strings.Join(i.Peers, ","))
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/hashicorp/raft"
 )
@@ -39,7 +40,19 @@ func OpenToSeed(path string, by Seeder) (*Dir, error) {
 	return d, nil
 }
 
+// checkOwner keeps root from leaving files that the replica's own user cannot read.
+func checkOwner(path string) error {
+	var folder syscall.Stat_t
+	if os.Geteuid() == 0 && syscall.Stat(path, &folder) == nil && folder.Uid != 0 {
+		return fmt.Errorf("it belongs to user %d, who could not read what root writes: run this as that user, as with `runuser -u NAME --`", folder.Uid)
+	}
+	return nil
+}
+
 func (d *Dir) openToSeed(by Seeder) error {
+	if err := checkOwner(d.Path); err != nil {
+		return err
+	}
 	entries, err := os.ReadDir(d.Path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -3,6 +3,7 @@ package datadir
 import (
 	"errors"
 	"io"
+	"os"
 	"strings"
 	"testing"
 
@@ -26,7 +27,7 @@ func saving(contents string) func(io.Writer) error {
 // member leaves a folder of the cluster "old", whose log has that many entries of 100 bytes.
 func member(t *testing.T, entries uint64) *Dir {
 	t.Helper()
-	d, err := Open(t.TempDir(), "a", nil)
+	d, err := Open(t.TempDir(), "a", "a:1", nil)
 	must(t, err)
 	t.Cleanup(func() { _ = d.Close() })
 	must(t, d.Join("old", "a", nil))
@@ -45,7 +46,7 @@ func TestAnInterruptedRecoveryIsNotServedAndCanBeRepeated(t *testing.T) {
 		t.Fatalf("got %v, want the save's error", err)
 	}
 	must(t, d.Close())
-	_, served := Open(d.Path, "a", nil)
+	_, served := Open(d.Path, "a", "a:1", nil)
 	_, restored := OpenToSeed(d.Path, Restore)
 	for _, err := range []error{served, restored} {
 		if err == nil || !strings.Contains(err.Error(), "`tideline recover` did not finish") {
@@ -63,13 +64,13 @@ func TestAnInterruptedRecoveryIsNotServedAndCanBeRepeated(t *testing.T) {
 	must(t, errors.Join(d.Seed(Recover, 4, 1, saving("state")), d.Close()))
 
 	// It takes the first name that it is served under, and keeps it.
-	d, err = Open(d.Path, "z", []string{"elsewhere:7410"})
+	d, err = Open(d.Path, "z", "elsewhere:7410", []string{"elsewhere:7410"})
 	must(t, err)
 	if cluster := d.Identity().ClusterID; cluster == "old" || cluster == "" {
 		t.Errorf("it is in cluster %q, want a new one", cluster)
 	}
 	must(t, d.Close())
-	if _, err := Open(d.Path, "a", []string{"elsewhere:7410"}); !errors.Is(err, ErrForeign) {
+	if _, err := Open(d.Path, "a", "elsewhere:7410", []string{"elsewhere:7410"}); !errors.Is(err, ErrForeign) {
 		t.Errorf("under another name it gave %v, want %v", err, ErrForeign)
 	}
 }
@@ -105,5 +106,41 @@ func TestAnEntryThatRotsEndsItsReaderAndIsReported(t *testing.T) {
 	}
 	if err := <-d.Store.Failed(); !errors.Is(err, ErrDamaged) {
 		t.Errorf("got %v, want %v", err, ErrDamaged)
+	}
+}
+
+func TestAClusterOfOneGrowsOnlyOnceItHasNamedItselfAsAPeer(t *testing.T) {
+	d := member(t, 1)
+	must(t, d.Close())
+	for _, step := range []struct {
+		peers []string
+		want  error
+	}{{[]string{"a:1", "b:1"}, ErrForeign}, {[]string{"a:1"}, nil}, {nil, nil}, {[]string{"a:1", "b:1"}, nil}, {nil, ErrForeign}} {
+		opened, err := Open(d.Path, "a", "a:1", step.peers)
+		if !errors.Is(err, step.want) {
+			t.Fatalf("with the peers %q: got %v, want %v", step.peers, err, step.want)
+		}
+		if err == nil {
+			must(t, opened.Close())
+		}
+	}
+}
+
+func TestASeededFolderMustBeAmongItsPeers(t *testing.T) {
+	d := member(t, 3)
+	must(t, errors.Join(d.Seed(Recover, 4, 1, saving("state")), d.Close()))
+	if _, err := Open(d.Path, "d", "d:1", []string{"a:1", "b:1"}); err == nil || !strings.Contains(err.Error(), "add d:1 to every") {
+		t.Errorf("got %v, want to be told to add it", err)
+	}
+}
+
+func TestRootDoesNotSeedAnotherUsersFolder(t *testing.T) {
+	d := member(t, 3)
+	if must(t, d.Close()); os.Geteuid() != 0 {
+		t.Skip("it takes root")
+	}
+	must(t, os.Chown(d.Path, 1234, 1234))
+	if _, err := OpenToSeed(d.Path, Recover); err == nil || !strings.Contains(err.Error(), "user 1234") {
+		t.Errorf("got %v, want to be told to run as its owner", err)
 	}
 }

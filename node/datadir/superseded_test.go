@@ -16,7 +16,7 @@ func TestOnlyALogThatLeadsUpToTheSnapshotIsKept(t *testing.T) {
 		"one from far ahead":         {index: 9, term: 2},
 		"one that the log is not of": {index: 2, term: 2},
 	} {
-		dir, err := Open(t.TempDir(), "a", nil)
+		dir, err := Open(t.TempDir(), "a", "a:1", nil)
 		if err != nil {
 			t.Fatal(err)
 		}
