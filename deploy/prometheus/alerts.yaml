@@ -55,6 +55,12 @@ groups:
         annotations:
           summary: "Replica {{ $labels.instance }} has less than 15% of its disk free."
 
+      - alert: TidelineCertificateExpiring
+        expr: tideline_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        labels: { severity: warning }
+        annotations:
+          summary: "The certificate of replica {{ $labels.instance }} ends in less than a week."
+
       - alert: TidelineCallsFailing
         expr: |
           sum by (job) (rate(tideline_rpc_total{outcome=~"unavailable|metastore|busy|timeout|other"}[5m]))

@@ -95,6 +95,18 @@ tests:
           - { labels: '{alertname="TidelineReplicaDown",instance="a"}', value: 1 }
           - { labels: '{alertname="TidelineNoLeader"}', value: 1 }
 
+  - name: one certificate ends in six days, and another in a year
+    interval: 1m
+    input_series:
+      - { series: 'tideline_raft_is_leader{job="tideline",instance="a"}', values: 1x90 }
+      - { series: 'tideline_certificate_expiry_timestamp_seconds{job="tideline",instance="a"}', values: 518400x90 }
+      - { series: 'tideline_certificate_expiry_timestamp_seconds{job="tideline",instance="b"}', values: 31536000x90 }
+    promql_expr_test:
+      - expr: count by (alertname, instance, table) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - { labels: '{alertname="TidelineCertificateExpiring",instance="a"}', value: 1 }
+
   - name: a struggling disk
     interval: 1m
     input_series:
