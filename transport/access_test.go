@@ -147,7 +147,7 @@ func TestEveryRPCRefusesStrangersAndLowerRoles(t *testing.T) {
 		}
 		needed := auth.Reader // gRPC's own
 		if declared, ours := api.Methods()[method]; ours {
-			needed = cmp.Or(auth.Role(accessOf(declared).GetRole()), auth.Admin)
+			needed = roleFor(string(declared.Name()))
 		}
 		for role, conn := range certified {
 			byToken := firstAnswer(t, bare, method, new(opaque), "authorization", "Bearer "+g.tokens[role.String()])
@@ -295,5 +295,22 @@ func TestNoRouteAnswersAnotherSitesPage(t *testing.T) {
 				t.Errorf("%s with %q: got %d, want refused = %v", route.pattern, c.headers, got, c.refused)
 			}
 		}
+	}
+}
+
+// roleFor does not ask the .proto files, so that a slip there shows. A new method needs an admin until it is named here.
+func roleFor(method string) auth.Role {
+	const (
+		readers = "Ping Status ListFolder OpenFile ReadFile Hint ListLocks GetTable ListTables GetTimeline Watch ReadInstant Verify " +
+			"GetTransaction ListTransactions GetCheckpoint GetWriteFormat"
+		writers = "AcquireLock RenewLock ReleaseLock Begin RenewTransaction Report Prepare Commit Abort"
+	)
+	switch {
+	case slices.Contains(strings.Fields(readers), method):
+		return auth.Reader
+	case slices.Contains(strings.Fields(writers), method):
+		return auth.Writer
+	default:
+		return auth.Admin
 	}
 }

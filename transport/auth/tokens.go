@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 )
 
@@ -18,6 +19,8 @@ const (
 	hashPrefix = "sha256:"
 )
 
+var lineEnd = regexp.MustCompile(`\r\n?|\n`)
+
 type hash = [sha256.Size]byte
 
 // Tokens knows callers by the hashes of their tokens. The time that a look-up takes can tell of a
@@ -27,7 +30,7 @@ type Tokens map[hash]Caller
 // ParseTokens reads lines of NAME GRANT sha256:HASH. Blank lines and what follows # are ignored.
 func ParseTokens(text []byte) (Tokens, error) {
 	tokens := Tokens{}
-	for i, line := range strings.Split(strings.TrimPrefix(string(text), "\uFEFF"), "\n") {
+	for i, line := range lineEnd.Split(strings.TrimPrefix(string(text), "\uFEFF"), -1) {
 		line, _, _ = strings.Cut(line, "#")
 		if fields := strings.Fields(line); len(fields) > 0 {
 			if err := tokens.add(fields); err != nil {

@@ -19,6 +19,7 @@ func TestTokensAsEditorsSaveThem(t *testing.T) {
 	for _, text := range []string{
 		"job writer:trips,sales_* " + hashOf("secret"),
 		"\uFEFF# ours\r\n\r\n  job\tWRITER: trips, sales_*   " + strings.ToUpper(hashOf("secret")) + " # since May\r\n",
+		"# ours\rjob writer:trips,sales_* " + hashOf("secret") + "\r",
 	} {
 		tokens, err := auth.ParseTokens([]byte(text))
 		if got, _ := tokens.Identify("secret"); err != nil || !got.Equal(want) {
