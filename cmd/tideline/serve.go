@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -81,6 +82,9 @@ func (o *serveOptions) serve(command *cobra.Command) error {
 			_, _ = io.Copy(io.Discard, command.InOrStdin()) // however it ends, the parent is gone
 			stop()
 		}()
+	}
+	if os.Getenv("GOGC") == "" {
+		keepHeapFloor()
 	}
 	roots, err := drivers.Open(ctx, o.roots)
 	if err != nil {
