@@ -29,13 +29,14 @@ type hudiServer struct {
 func startHudi(b *testing.B, location string) *hudiServer {
 	built, _ := filepath.Glob(filepath.Join(harness.ProjectRoot(), "hudi-plugin", "spark", "target", "hudi-1.*", "classpath"))
 	if len(built) == 0 {
-		b.Skip("Hudi's jars are missing: `make test-interop` fetches them")
+		b.Skip("Hudi's jars are missing: `make jvm-dependencies` fetches them")
 	}
-	classPath, err := os.ReadFile(slices.Max(built))
+	jars, err := os.ReadFile(slices.Max(built))
 	harness.Must(b, err)
+	classPath := filepath.Join(filepath.Dir(slices.Max(built)), "classes") + ":" + string(jars)
 	host := netns.New(b).AddHost("hudi")
-	process := exec.CommandContext(b.Context(), "java", "-Djava.net.preferIPv4Stack=true", "-cp", string(classPath),
-		"org.apache.hudi.timeline.service.TimelineService", "--server-port", "26754")
+	process := exec.CommandContext(b.Context(), "java", "-Djava.net.preferIPv4Stack=true", "-cp", classPath,
+		"io.tideline.tests.TimelineServer", "--server-port", "26754")
 	process.Dir = b.TempDir()
 	host.Enter(process)
 	harness.Must(b, process.Start())
