@@ -46,7 +46,7 @@ lint:
 	cd cluster-tests/bench && $(GOLANGCI_LINT) run
 	$(BUF) lint
 	$(BUF) format --diff --exit-code
-	$(BUF) breaking --against $(API_BASELINE)
+	$(BUF) breaking --exclude-imports --against $(API_BASELINE)
 	$(MAKE) lint-references
 
 format:

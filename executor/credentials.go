@@ -130,6 +130,8 @@ func advice(cause string) string {
 		return "check that ca.crt is this cluster's, and that the replica's certificate names that host"
 	case strings.Contains(cause, "does not look like a TLS handshake"):
 		return "check the endpoints, and leave TLS off if the cluster has none"
+	case strings.Contains(cause, "HTTP/1.1"):
+		return "that port speaks HTTP; a replica's port for clients is two below its dashboard's"
 	case strings.Contains(cause, "server preface"), strings.Contains(cause, "broken pipe"), strings.Contains(cause, "reset by peer"):
 		return "check that the cluster is running, and the endpoints; if it uses TLS, give --tls-dir"
 	default:

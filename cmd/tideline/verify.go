@@ -38,11 +38,15 @@ It fails if one differs or cannot be checked, so it also shows that each could t
 		result, failed := verifyJSON{Table: args[0]}, 0
 		rows := [][]string{{"REPLICA", "REVISION", "INSTANTS", "RESULT"}}
 		for _, v := range verdicts {
+			revision, instants := strconv.FormatUint(v.Revision, 10), strconv.Itoa(v.Instants)
+			if v.Revision == 0 { // it was not reached
+				revision, instants = "-", "-"
+			}
 			if v.Problem != "" {
 				failed++
 			}
 			result.Replicas = append(result.Replicas, verdictJSON(v))
-			rows = append(rows, []string{v.Replica, strconv.FormatUint(v.Revision, 10), strconv.Itoa(v.Instants), cmp.Or(v.Problem, "equals the metastore")})
+			rows = append(rows, []string{v.Replica, revision, instants, cmp.Or(v.Problem, "equals the metastore")})
 		}
 		result.OK = failed == 0
 		if err := s.result(result, func() error { return s.table(rows...) }); err != nil || result.OK {

@@ -105,7 +105,8 @@ func (c *cluster) demonstrate(ctx context.Context) error {
 		c.group.Go(func() error { return c.writeSample(ctx, client) })
 	}
 	c.Say("In another terminal, try: %s timeline %s --endpoints %s", os.Args[0], tables[0], strings.Join(c.addresses(), ","))
-	return c.announceLeaders(ctx, client)
+	c.announceLeaders(ctx, client)
+	return nil
 }
 
 // awaitOwnCluster makes sure that no table is added to some other cluster that holds the ports.
@@ -168,7 +169,7 @@ func (c *cluster) execute(ctx context.Context, number int, tables []string) erro
 	return runs.Wait()
 }
 
-func (c *cluster) announceLeaders(ctx context.Context, client *executor.Client) error {
+func (c *cluster) announceLeaders(ctx context.Context, client *executor.Client) {
 	for term := uint64(0); pause(ctx, 250*time.Millisecond); {
 		status, err := client.Status(ctx)
 		if err != nil || status.Term == term {
@@ -181,7 +182,6 @@ func (c *cluster) announceLeaders(ctx context.Context, client *executor.Client) 
 			}
 		}
 	}
-	return nil
 }
 
 // pause reports whether ctx is still alive after d.
