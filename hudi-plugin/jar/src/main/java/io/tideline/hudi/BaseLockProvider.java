@@ -33,6 +33,8 @@ import org.slf4j.LoggerFactory;
 abstract class BaseLockProvider implements LockProvider<TableLock> {
   private static final Logger LOG = LoggerFactory.getLogger(BaseLockProvider.class);
   private static final String OPTION_PREFIX = "hoodie.write.lock." + Settings.PREFIX;
+  private static final String LOCK_FILE_PROVIDER =
+      "org.apache.hudi.client.transaction.lock.FileSystemBasedLockProvider";
   private static final Set<String> WARNED_SCHEMES = ConcurrentHashMap.newKeySet();
 
   private enum State {
@@ -65,6 +67,9 @@ abstract class BaseLockProvider implements LockProvider<TableLock> {
       cluster = Cluster.of(new Settings(settings));
       table = locate(new Path(options.getProperty("hoodie.base.path")), hadoop);
       firstClass = load(cluster.settings().firstLock);
+      if (cluster.settings().firstLock.equals(LOCK_FILE_PROVIDER)) {
+        requireLockFolder(options);
+      }
     } catch (IllegalArgumentException | IOException e) {
       throw new HoodieException("Tideline cannot lock the table: " + e.getMessage(), e);
     }
@@ -102,6 +107,20 @@ abstract class BaseLockProvider implements LockProvider<TableLock> {
       throw new IllegalArgumentException("tideline.lock.first names no class here: " + provider, e);
     }
     throw new IllegalArgumentException("tideline.lock.first must name another lock provider");
+  }
+
+  /** Hudi has two defaults for it, and naming any provider switches from one to the other. */
+  private static void requireLockFolder(Properties options) {
+    if (options.getProperty(LockConfiguration.FILESYSTEM_LOCK_PATH_PROP_KEY, "").isEmpty()) {
+      throw new IllegalArgumentException(
+          String.format(
+              "tideline.lock.first takes a lock file, so set %1$s to the folder that the other"
+                  + " writers lock: %2$s/.aux (with %3$s=1) if they are Flink jobs or Hudi"
+                  + " utilities that name no provider, or %2$s if they name this one",
+              LockConfiguration.FILESYSTEM_LOCK_PATH_PROP_KEY,
+              new Path(options.getProperty("hoodie.base.path"), ".hoodie"),
+              LockConfiguration.FILESYSTEM_LOCK_EXPIRE_PROP_KEY));
+    }
   }
 
   @Override

@@ -34,6 +34,7 @@ import org.junit.jupiter.api.function.Executable;
 /** Hudi's lock provider, and the file systems' guard on it. */
 class HadoopLockTest {
   private static final String NEXT_COMMIT = TIMELINE + "/200_201.commit";
+  private static final String LOCK_FILE = ".hoodie/.aux/lock";
   private static final Map<String, String> PATIENT = Map.of("timeout", "2m", "lock.ttl", "2m");
 
   private static Storage storage;
@@ -53,15 +54,23 @@ class HadoopLockTest {
     storage.close();
   }
 
-  private static LockProvider<?> provider(String table, Map<String, String> settings) {
+  /** A write client gives the same object to each provider that it makes. */
+  private static LockConfiguration client(String table, Map<String, String> settings) {
     Properties options = new Properties();
     options.setProperty("hoodie.base.path", table);
     options.setProperty("hoodie.write.lock.filesystem.expire", "0");
     settings.forEach(
         (name, value) -> options.setProperty("hoodie.write.lock.tideline." + name, value));
+    return new LockConfiguration(options);
+  }
+
+  private static LockProvider<?> provider(LockConfiguration client) {
     return new TidelineLockProvider(
-        new LockConfiguration(options),
-        new HadoopStorageConfiguration(Storage.configuration(storage.through(cluster))));
+        client, new HadoopStorageConfiguration(Storage.configuration(storage.through(cluster))));
+  }
+
+  private static LockProvider<?> provider(String table, Map<String, String> settings) {
+    return provider(client(table, settings));
   }
 
   private static void assertRefused(Executable write) {
@@ -150,18 +159,23 @@ class HadoopLockTest {
             "2m",
             "lock.first",
             FileSystemBasedLockProvider.class.getName());
-    try (LockProvider<?> lock = provider(storage.table("moving"), both)) {
-      table.put(".hoodie/lock", "a writer that has not moved yet");
+    LockConfiguration client = client(storage.table("moving"), both);
+    String unsaid = assertThrowsExactly(HoodieException.class, () -> provider(client)).getMessage();
+    assertTrue(unsaid.contains("moving/.hoodie/.aux ") && unsaid.contains("moving/.hoodie "), unsaid);
+
+    client.getConfig().setProperty("hoodie.write.lock.filesystem.path", table.path(".hoodie/.aux").toString());
+    try (LockProvider<?> lock = provider(client)) {
+      table.put(LOCK_FILE, "a writer that has not moved yet");
       assertFalse(lock.tryLock(100, MILLISECONDS));
       assertEquals(List.of(), cluster.locks());
       assertTrue(
-          table.fs().delete(table.path(".hoodie/lock"), false), "that writer still has its file");
+          table.fs().delete(table.path(LOCK_FILE), false), "that writer still has its file");
 
       assertTrue(lock.tryLock(1, MINUTES));
-      assertTrue(table.fs().exists(table.path(".hoodie/lock")));
+      assertTrue(table.fs().exists(table.path(LOCK_FILE)));
       assertEquals(1, cluster.locks().size());
     }
-    assertFalse(table.fs().exists(table.path(".hoodie/lock")));
+    assertFalse(table.fs().exists(table.path(LOCK_FILE)));
   }
 
   @Test
