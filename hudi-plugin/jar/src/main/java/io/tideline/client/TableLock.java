@@ -17,6 +17,7 @@ import java.time.Duration;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -32,7 +33,7 @@ public final class TableLock {
   /** Bounds how long a holder takes to notice a revocation. */
   private static final Duration MAX_RENEWAL_INTERVAL = Duration.ofSeconds(1);
 
-  /** The locks that this JVM's writers believe they hold. */
+  /** The locks that this JVM's writers believe they hold, even if another thread released them. */
   private static final Set<TableLock> GRANTED = ConcurrentHashMap.newKeySet();
 
   private final Cluster cluster;
@@ -40,6 +41,7 @@ public final class TableLock {
   private final String table;
   private final String id = UUID.randomUUID().toString();
   private final Thread writer = Thread.currentThread();
+  private final AtomicBoolean released = new AtomicBoolean();
   private volatile LockTarget target;
   private volatile String holder = "";
 
@@ -82,6 +84,7 @@ public final class TableLock {
       holder = reply.getHolder();
       if (reply.getToken() != 0 && hasHalfLeft(lease)) {
         extend(lease);
+        GRANTED.removeIf(this::supersedes);
         GRANTED.add(this);
         Background.run(this::renew);
         return true;
@@ -92,15 +95,32 @@ public final class TableLock {
     }
   }
 
+  /** Whether nobody can rely on a released lock any more, now that this one is granted. */
+  private boolean supersedes(TableLock old) {
+    return old.released.get()
+        && (!old.writer.isAlive() || (old.writer == writer && old.table.equals(table)));
+  }
+
   /** Says who had the lock when this claim last waited for it. */
   public String holder() {
     return holder.isEmpty() ? "" : "Tideline's lock on " + table + " " + holder;
   }
 
-  /** Gives up the lock or the place in its queue. Failing that, either lapses by itself. */
+  /**
+   * Gives up the lock or the place in its queue. Failing that, either lapses by itself.
+   *
+   * <p>If another thread calls this, the writer may be in mid-commit. So the lock counts as lost
+   * for the writer, until it calls this too or takes the table's lock again.
+   */
   public void release() {
-    GRANTED.remove(this);
-    end("it was released");
+    Thread caller = Thread.currentThread();
+    if (caller == writer) {
+      GRANTED.remove(this);
+    }
+    end("the thread " + caller.getName() + " released it");
+    if (released.getAndSet(true)) {
+      return;
+    }
     ReleaseLockRequest request =
         ReleaseLockRequest.newBuilder().setTarget(target).setRequestId(id).build();
     boolean interrupted = Thread.interrupted(); // a cancelled task must still let go
@@ -138,7 +158,7 @@ public final class TableLock {
         break;
       }
       // A thread that took no lock may be working for any holder, so the best one counts.
-      if (relied == null || lock.held()) {
+      if (!lock.released.get() && (relied == null || lock.held())) {
         relied = lock;
       }
     }

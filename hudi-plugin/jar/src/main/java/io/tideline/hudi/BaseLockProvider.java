@@ -8,12 +8,12 @@ import io.tideline.hadoop.Guarded;
 import io.tideline.hadoop.TablePath;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicReference;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
@@ -29,6 +29,9 @@ import org.slf4j.LoggerFactory;
  *
  * <p>Hudi tries again after {@link HoodieLockException}, so what can never succeed is a plain
  * {@link HoodieException}.
+ *
+ * <p>A closed provider can lock again: Hudi 0.15 retries on the one that it began with, which
+ * another thread of the client closes when it unlocks.
  */
 abstract class BaseLockProvider implements LockProvider<TableLock> {
   private static final Logger LOG = LoggerFactory.getLogger(BaseLockProvider.class);
@@ -37,26 +40,24 @@ abstract class BaseLockProvider implements LockProvider<TableLock> {
       "org.apache.hudi.client.transaction.lock.FileSystemBasedLockProvider";
   private static final Set<String> WARNED_SCHEMES = ConcurrentHashMap.newKeySet();
 
-  private enum State {
-    FREE,
-    CHANGING,
-    HELD,
-    CLOSED
-  }
+  /** The client that this thread has just unlocked, and whose provider it is about to close. */
+  private static final ThreadLocal<LockConfiguration> UNLOCKED = new ThreadLocal<>();
 
-  private final AtomicReference<State> state = new AtomicReference<>(State.FREE);
+  final LockConfiguration client;
   private final Cluster cluster;
   private final String table;
   private final Class<?> firstClass;
 
-  // Written while CHANGING.
+  /** Whether a thread is between {@link #enter} and the end of its call. */
+  private volatile boolean busy;
+
+  // Written while busy. The first provider is here between tries, and then passes to the hold.
   private volatile LockProvider<?> first;
-  private volatile boolean firstHeld;
-  private volatile TableLock lock;
   private volatile String holder = "";
 
-  BaseLockProvider(LockConfiguration lockConfiguration, Configuration hadoop) {
-    Properties options = lockConfiguration.getConfig();
+  BaseLockProvider(LockConfiguration client, Configuration hadoop) {
+    this.client = client;
+    Properties options = client.getConfig();
     Map<String, String> settings = Settings.in(hadoop);
     for (String name : options.stringPropertyNames()) {
       if (name.startsWith(OPTION_PREFIX)) {
@@ -77,9 +78,6 @@ abstract class BaseLockProvider implements LockProvider<TableLock> {
 
   /** Makes another provider, as this version of Hudi would. */
   abstract Object construct(Class<?> provider) throws ReflectiveOperationException;
-
-  /** Whether the lock may be taken again after {@link #unlock}. */
-  abstract boolean reusable();
 
   private static String locate(Path basePath, Configuration hadoop) throws IOException {
     FileSystem fs = basePath.getFileSystem(hadoop);
@@ -125,40 +123,49 @@ abstract class BaseLockProvider implements LockProvider<TableLock> {
 
   @Override
   public boolean tryLock(long time, TimeUnit unit) throws InterruptedException {
-    if (!state.compareAndSet(State.FREE, State.CHANGING)) {
+    if (!enter()) {
       return false;
     }
-    boolean held = false;
     try {
-      held =
-          acquire(Duration.ofNanos(unit.toNanos(time)))
-              && state.compareAndSet(State.CHANGING, State.HELD);
-      return held;
+      return getLock() == null && acquire(Duration.ofNanos(unit.toNanos(time)));
     } catch (ClusterException e) {
       String message = "Tideline cannot lock " + table + ": " + e.getMessage();
       throw e.passing() ? new HoodieLockException(message, e) : new HoodieException(message, e);
     } finally {
-      if (!held) {
-        release();
-        state.compareAndSet(State.CHANGING, State.FREE);
-      }
+      busy = false;
     }
+  }
+
+  private synchronized boolean enter() {
+    if (busy) {
+      return false;
+    }
+    busy = true;
+    return true;
   }
 
   /** Every writer takes the two locks in the same order, so none waits for another in a circle. */
   private boolean acquire(Duration patience) throws ClusterException, InterruptedException {
     long began = System.nanoTime();
-    if (firstClass != null) {
-      firstHeld = first().tryLock(patience.toMillis(), TimeUnit.MILLISECONDS);
-      if (!firstHeld) {
-        holder = "the lock of " + firstClass.getName() + " is taken";
-        return false;
+    TableLock lock = new TableLock(cluster, table);
+    if (firstClass != null && !first().tryLock(patience.toMillis(), TimeUnit.MILLISECONDS)) {
+      holder = "the lock of " + firstClass.getName() + " is taken";
+      return false;
+    }
+    Hold hold = new Hold(client, first, lock);
+    first = null;
+    boolean granted = false;
+    try {
+      granted = lock.acquire(patience.minusNanos(System.nanoTime() - began));
+      holder = lock.holder();
+      return granted;
+    } finally {
+      if (granted) {
+        hold.open();
+      } else {
+        hold.release();
       }
     }
-    lock = new TableLock(cluster, table);
-    boolean granted = lock.acquire(patience.minusNanos(System.nanoTime() - began));
-    holder = lock.holder();
-    return granted;
   }
 
   private LockProvider<?> first() {
@@ -170,45 +177,43 @@ abstract class BaseLockProvider implements LockProvider<TableLock> {
     }
   }
 
+  /** A thread whose own hold was taken from it must not end the next thread's. */
   @Override
   public void unlock() {
-    if (state.compareAndSet(State.HELD, State.CHANGING)) {
-      try {
-        release();
-      } finally {
-        state.compareAndSet(State.CHANGING, reusable() ? State.FREE : State.CLOSED);
-      }
-    }
+    UNLOCKED.set(client);
+    List<Hold> holds = Hold.of(client);
+    release(holds, holds.stream().anyMatch(Hold::isMine));
   }
 
+  /** Hudi closes a provider right after unlocking, when another thread may already hold it. */
   @Override
   public void close() {
-    State was = state.getAndSet(State.CLOSED);
-    if (was == State.HELD) {
-      release();
-    } else if (was == State.FREE && first != null) {
+    boolean afterUnlock = UNLOCKED.get() == client;
+    UNLOCKED.remove();
+    release(Hold.of(client), afterUnlock);
+    if (first != null && enter()) {
       // No sooner than Hudi would: closing its lock file provider deletes anyone's lock file.
-      first.close();
-    }
-  }
-
-  private void release() {
-    if (lock != null) {
-      lock.release();
-      lock = null;
-    }
-    if (firstHeld) {
-      try (LockProvider<?> closing = first) {
-        first = null;
-        firstHeld = false;
-        closing.unlock();
+      LockProvider<?> idle = first;
+      first = null;
+      busy = false;
+      if (idle != null) {
+        idle.close();
       }
     }
   }
 
+  private static void release(List<Hold> holds, boolean onlyMine) {
+    holds.stream().filter(hold -> hold.isMine() || !onlyMine).forEach(Hold::release);
+  }
+
+  /** Returns the lock that a thread of the client has, or null. */
   @Override
   public TableLock getLock() {
-    return lock;
+    return Hold.of(client).stream()
+        .filter(hold -> !hold.isReleased())
+        .map(hold -> hold.lock)
+        .findAny()
+        .orElse(null);
   }
 
   @Override

@@ -6,26 +6,18 @@ import org.apache.hudi.storage.StorageConfiguration;
 
 /** For {@code hoodie.write.lock.provider}, from Hudi 0.15 on. */
 public final class TidelineLockProvider extends BaseLockProvider {
-  private final LockConfiguration options;
   private final StorageConfiguration<?> storage;
 
   /** Hudi finds this constructor by its exact types. */
   public TidelineLockProvider(LockConfiguration options, StorageConfiguration<?> storage) {
     super(options, (Configuration) storage.unwrap());
-    this.options = options;
     this.storage = storage;
-  }
-
-  /** Hudi closes a provider right after unlocking, which would end another thread's new hold. */
-  @Override
-  boolean reusable() {
-    return false;
   }
 
   @Override
   Object construct(Class<?> provider) throws ReflectiveOperationException {
     return provider
         .getConstructor(LockConfiguration.class, StorageConfiguration.class)
-        .newInstance(options, storage);
+        .newInstance(client, storage);
   }
 }

@@ -19,6 +19,9 @@ import java.io.OutputStream;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hudi.client.transaction.lock.FileSystemBasedLockProvider;
 import org.apache.hudi.common.config.LockConfiguration;
@@ -37,6 +40,8 @@ class HadoopLockTest {
   private static final String LOCK_FILE = ".hoodie/.aux/lock";
   private static final Map<String, String> PATIENT = Map.of("timeout", "2m", "lock.ttl", "2m");
 
+  private static final ExecutorService OTHER_THREAD = Executors.newSingleThreadExecutor();
+
   private static Storage storage;
   private static TidelineCluster cluster;
   private static FileSystem wrapper;
@@ -50,6 +55,7 @@ class HadoopLockTest {
 
   @AfterAll
   static void stop() {
+    OTHER_THREAD.shutdownNow();
     cluster.close();
     storage.close();
   }
@@ -71,6 +77,10 @@ class HadoopLockTest {
 
   private static LockProvider<?> provider(String table, Map<String, String> settings) {
     return provider(client(table, settings));
+  }
+
+  private static <T> T onOtherThread(Callable<T> call) throws Exception {
+    return OTHER_THREAD.submit(call).get();
   }
 
   private static void assertRefused(Executable write) {
@@ -127,6 +137,67 @@ class HadoopLockTest {
       table.put(TIMELINE + "/200.inflight", "");
       Table.create(storage, "bystander").on(wrapper).put(NEXT_COMMIT, "");
     }
+    table.put(NEXT_COMMIT, "a writer that needs no lock");
+  }
+
+  /** The calls are those of Hudi 0.15's LockManager, under two threads of one client. */
+  @Test
+  void aThreadLocksThroughAClosedProviderAndUnlocksThroughTheNext() throws Exception {
+    Table table = Table.create(storage, "threads").on(wrapper);
+    LockConfiguration client = client(storage.table("threads"), PATIENT);
+    LockProvider<?> shared = provider(client);
+    assertTrue(onOtherThread(() -> shared.tryLock(1, MINUTES)));
+    assertFalse(shared.tryLock(1, MINUTES));
+    OTHER_THREAD.submit(shared::unlock).get();
+    OTHER_THREAD.submit(shared::close).get();
+    assertTrue(shared.tryLock(1, MINUTES));
+
+    try (LockProvider<?> timeGenerator = provider(storage.table("threads"), PATIENT)) {
+      timeGenerator.unlock(); // as Hudi 1.x may, within a transaction
+    }
+    assertEquals(1, cluster.locks().size());
+    table.put(NEXT_COMMIT, "under the lock");
+    provider(client).unlock();
+    assertEquals(List.of(), cluster.locks());
+  }
+
+  @Test
+  void theCloseThatFollowsAnUnlockSparesTheNextHolder() throws Exception {
+    Table table = Table.create(storage, "next").on(wrapper);
+    try (LockProvider<?> shared = provider(storage.table("next"), PATIENT)) {
+      assertTrue(onOtherThread(() -> shared.tryLock(1, MINUTES)));
+      OTHER_THREAD.submit(shared::unlock).get();
+      assertTrue(shared.tryLock(1, MINUTES));
+      OTHER_THREAD.submit(shared::close).get();
+      assertEquals(1, cluster.locks().size());
+      table.put(NEXT_COMMIT, "under the lock");
+    }
+  }
+
+  @Test
+  void aLockThatAnotherThreadClosesIsLostUntilItsWriterLocksOrUnlocks() throws Exception {
+    Table table = Table.create(storage, "closed").on(wrapper);
+    LockConfiguration client = client(storage.table("closed"), PATIENT);
+    LockProvider<?> shared = provider(client);
+    assertTrue(shared.tryLock(1, MINUTES));
+    OTHER_THREAD.submit(shared::close).get();
+    assertEquals(List.of(), cluster.locks());
+    assertRefused(() -> table.put(NEXT_COMMIT, ""));
+    onOtherThread(
+        () -> {
+          table.put(NEXT_COMMIT, "a writer that needs no lock");
+          return null;
+        });
+
+    assertTrue(shared.tryLock(1, MINUTES));
+    table.put(NEXT_COMMIT, "under a new lock");
+    OTHER_THREAD.submit(shared::close).get();
+    assertTrue(onOtherThread(() -> shared.tryLock(1, MINUTES)));
+    assertRefused(() -> table.put(NEXT_COMMIT, ""));
+
+    provider(client).unlock();
+    assertEquals(1, cluster.locks().size(), "the other thread keeps its lock");
+    OTHER_THREAD.submit(shared::close).get();
     table.put(NEXT_COMMIT, "a writer that needs no lock");
   }
 
