@@ -7,6 +7,7 @@ import io.tideline.client.TableLock;
 import io.tideline.hadoop.Guarded;
 import io.tideline.hadoop.TablePath;
 import java.io.IOException;
+import java.io.Serializable;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -32,8 +33,11 @@ import org.slf4j.LoggerFactory;
  *
  * <p>A closed provider can lock again: Hudi 0.15 retries on the one that it began with, which
  * another thread of the client closes when it unlocks.
+ *
+ * <p>Spark's closures can capture a provider. The copy has the settings, and holds nothing.
  */
-abstract class BaseLockProvider implements LockProvider<TableLock> {
+abstract class BaseLockProvider implements LockProvider<TableLock>, Serializable {
+  private static final long serialVersionUID = 1;
   private static final Logger LOG = LoggerFactory.getLogger(BaseLockProvider.class);
   private static final String OPTION_PREFIX = "hoodie.write.lock." + Settings.PREFIX;
   private static final String LOCK_FILE_PROVIDER =
@@ -44,31 +48,31 @@ abstract class BaseLockProvider implements LockProvider<TableLock> {
   private static final ThreadLocal<LockConfiguration> UNLOCKED = new ThreadLocal<>();
 
   final LockConfiguration client;
-  private final Cluster cluster;
+  private final Map<String, String> settings;
   private final String table;
   private final Class<?> firstClass;
 
   /** Whether a thread is between {@link #enter} and the end of its call. */
-  private volatile boolean busy;
+  private transient volatile boolean busy;
 
   // Written while busy. The first provider is here between tries, and then passes to the hold.
-  private volatile LockProvider<?> first;
+  private transient volatile LockProvider<?> first;
   private volatile String holder = "";
 
   BaseLockProvider(LockConfiguration client, Configuration hadoop) {
     this.client = client;
     Properties options = client.getConfig();
-    Map<String, String> settings = Settings.in(hadoop);
+    settings = Settings.in(hadoop);
     for (String name : options.stringPropertyNames()) {
       if (name.startsWith(OPTION_PREFIX)) {
         settings.put(name.substring(OPTION_PREFIX.length()), options.getProperty(name));
       }
     }
     try {
-      cluster = Cluster.of(new Settings(settings));
+      String firstLock = cluster().settings().firstLock;
       table = locate(new Path(options.getProperty("hoodie.base.path")), hadoop);
-      firstClass = load(cluster.settings().firstLock);
-      if (cluster.settings().firstLock.equals(LOCK_FILE_PROVIDER)) {
+      firstClass = load(firstLock);
+      if (firstLock.equals(LOCK_FILE_PROVIDER)) {
         requireLockFolder(options);
       }
     } catch (IllegalArgumentException | IOException e) {
@@ -78,6 +82,10 @@ abstract class BaseLockProvider implements LockProvider<TableLock> {
 
   /** Makes another provider, as this version of Hudi would. */
   abstract Object construct(Class<?> provider) throws ReflectiveOperationException;
+
+  private Cluster cluster() {
+    return Cluster.of(new Settings(settings));
+  }
 
   private static String locate(Path basePath, Configuration hadoop) throws IOException {
     FileSystem fs = basePath.getFileSystem(hadoop);
@@ -147,7 +155,7 @@ abstract class BaseLockProvider implements LockProvider<TableLock> {
   /** Every writer takes the two locks in the same order, so none waits for another in a circle. */
   private boolean acquire(Duration patience) throws ClusterException, InterruptedException {
     long began = System.nanoTime();
-    TableLock lock = new TableLock(cluster, table);
+    TableLock lock = new TableLock(cluster(), table);
     if (firstClass != null && !first().tryLock(patience.toMillis(), TimeUnit.MILLISECONDS)) {
       holder = "the lock of " + firstClass.getName() + " is taken";
       return false;

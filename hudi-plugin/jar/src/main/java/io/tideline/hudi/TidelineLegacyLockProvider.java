@@ -1,11 +1,16 @@
 package io.tideline.hudi;
 
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hudi.common.config.LockConfiguration;
 
 /** For {@code hoodie.write.lock.provider} before Hudi 0.15, which lacks StorageConfiguration. */
 public final class TidelineLegacyLockProvider extends BaseLockProvider {
-  private final Configuration storage;
+  private static final long serialVersionUID = 1;
+
+  private transient Configuration storage;
 
   /** Hudi finds this constructor by its exact types. */
   public TidelineLegacyLockProvider(LockConfiguration options, Configuration storage) {
@@ -18,5 +23,16 @@ public final class TidelineLegacyLockProvider extends BaseLockProvider {
     return provider
         .getConstructor(LockConfiguration.class, Configuration.class)
         .newInstance(client, storage);
+  }
+
+  private void writeObject(ObjectOutputStream out) throws IOException {
+    out.defaultWriteObject();
+    storage.write(out);
+  }
+
+  private void readObject(ObjectInputStream in) throws IOException, ClassNotFoundException {
+    in.defaultReadObject();
+    storage = new Configuration(false);
+    storage.readFields(in);
   }
 }

@@ -11,17 +11,20 @@ import static org.junit.jupiter.api.Assertions.assertThrowsExactly;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
+import io.tideline.hudi.TidelineLegacyLockProvider;
 import io.tideline.hudi.TidelineLockProvider;
 import io.tideline.testkit.Storage;
 import io.tideline.testkit.TidelineCluster;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.io.Serializable;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import org.apache.commons.lang3.SerializationUtils;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hudi.client.transaction.lock.FileSystemBasedLockProvider;
 import org.apache.hudi.common.config.LockConfiguration;
@@ -199,6 +202,22 @@ class HadoopLockTest {
     assertEquals(1, cluster.locks().size(), "the other thread keeps its lock");
     OTHER_THREAD.submit(shared::close).get();
     table.put(NEXT_COMMIT, "a writer that needs no lock");
+  }
+
+  @Test
+  void aSerializedCopyHoldsNothingAndCanLock() throws Exception {
+    LockConfiguration client = client(storage.table("captured"), PATIENT);
+    LockProvider<?> legacy =
+        new TidelineLegacyLockProvider(client, Storage.configuration(storage.through(cluster)));
+    for (LockProvider<?> original : List.<LockProvider<?>>of(provider(client), legacy)) {
+      assertTrue(original.tryLock(1, MINUTES));
+      try (LockProvider<?> copy = (LockProvider<?>) SerializationUtils.clone((Serializable) original)) {
+        copy.unlock();
+        assertEquals(1, cluster.locks().size());
+        original.close();
+        assertTrue(copy.tryLock(1, MINUTES));
+      }
+    }
   }
 
   @Test
