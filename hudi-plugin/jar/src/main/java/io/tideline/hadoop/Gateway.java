@@ -13,6 +13,7 @@ import io.tideline.client.ClusterException;
 import io.tideline.client.Settings;
 import java.time.Duration;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
@@ -32,6 +33,13 @@ final class Gateway {
 
   final Cluster cluster;
   final Breaker breaker;
+
+  /**
+   * The locations at which the cluster sees another copy of the table. None is ever removed: a copy
+   * that catches up is still a copy.
+   */
+  final Set<String> copies = ConcurrentHashMap.newKeySet();
+
   private final CountDownLatch greeted = new CountDownLatch(1);
   private final LoadingCache<String, TableReads> tables =
       CacheBuilder.newBuilder()

@@ -2,7 +2,6 @@ package io.tideline.hadoop;
 
 import com.google.common.io.ByteStreams;
 import io.tideline.api.File;
-import io.tideline.client.ClusterException;
 import io.tideline.client.Settings;
 import io.tideline.client.TableLock;
 import java.io.IOException;
@@ -66,7 +65,7 @@ final class Interceptor {
 
   FileStatus[] listStatus(Path folder, Call<FileStatus[]> storage) throws IOException {
     TablePath at = match(folder, path -> path.isTimelineFolder() || path.isMessageFolder());
-    Collection<File> files = read(folder, at, table -> children(table, at));
+    Collection<File> files = children(folder, at);
     if (files == null) {
       return storage.run();
     }
@@ -82,10 +81,9 @@ final class Interceptor {
   FileStatus getFileStatus(Path folder, Call<FileStatus> storage) throws IOException {
     TablePath at = match(folder, path -> path.isMetaFolder() || path.isMessageFolder());
     Object child =
-        read(
-            folder,
-            at,
-            table -> at.isMetaFolder() ? table.read(TablePath.PROPERTIES) : children(table, at));
+        at != null && at.isMetaFolder()
+            ? read(folder, at, table -> table.read(TablePath.PROPERTIES))
+            : children(folder, at);
     return child == null
         ? storage.run()
         : new FileStatus(0, true, 0, 0, 0, fs.makeQualified(folder));
@@ -122,6 +120,7 @@ final class Interceptor {
           }
         }
         super.close();
+        wrote(at);
         hint(at);
       }
     };
@@ -131,6 +130,9 @@ final class Interceptor {
     TablePath at = match(target, TablePath::isMirrored);
     checkLock(at);
     boolean renamed = storage.run();
+    if (renamed) {
+      wrote(at);
+    }
     hint(at);
     return renamed;
   }
@@ -147,6 +149,12 @@ final class Interceptor {
     }
   }
 
+  private void wrote(TablePath at) {
+    if (at != null && at.isInstant() && gateway != null) {
+      gateway.table(at.table).wrote(at.within);
+    }
+  }
+
   private void hint(TablePath at) {
     if (at != null && gateway != null) {
       gateway.table(at.table).hint();
@@ -159,35 +167,44 @@ final class Interceptor {
   }
 
   private <T> T read(Path path, TablePath at, TableReads.Read<T> read) {
-    if (at == null || gateway == null) {
-      return null;
-    }
-    TableReads.Storage storage =
-        new TableReads.Storage() {
-          @Override
-          public String user() {
-            return user;
-          }
-
-          @Override
-          public byte[] properties() throws IOException {
-            Path table = fs.makeQualified(path);
-            for (int up = at.within.split("/").length; up > 0; up--) {
-              table = table.getParent();
-            }
-            try (InputStream in = opener.open(new Path(table, TablePath.PROPERTIES), BUFFER_SIZE)) {
-              return ByteStreams.toByteArray(in);
-            }
-          }
-        };
-    return gateway.table(at.table).read(storage, read);
+    return at == null || gateway == null
+        ? null
+        : gateway.table(at.table).read(storageOf(path, at), read);
   }
 
-  /** Only storage can tell an empty folder from a missing one. */
-  private static Collection<File> children(RemoteTable table, TablePath at)
-      throws ClusterException, InterruptedException {
-    Collection<File> files = table.list(at.within);
-    return files.isEmpty() ? null : files;
+  private Collection<File> children(Path folder, TablePath at) {
+    return at == null || gateway == null
+        ? null
+        : gateway.table(at.table).list(storageOf(folder, at), at.within);
+  }
+
+  private TableReads.Storage storageOf(Path path, TablePath at) {
+    return new TableReads.Storage() {
+      @Override
+      public String user() {
+        return user;
+      }
+
+      @Override
+      public byte[] properties() throws IOException {
+        try (InputStream in = opener.open(resolve(TablePath.PROPERTIES), BUFFER_SIZE)) {
+          return ByteStreams.toByteArray(in);
+        }
+      }
+
+      @Override
+      public boolean has(String within) throws IOException {
+        return fs.exists(resolve(within)); // a file's status is never served
+      }
+
+      private Path resolve(String within) {
+        Path table = fs.makeQualified(path);
+        for (int up = at.within.split("/").length; up > 0; up--) {
+          table = table.getParent();
+        }
+        return new Path(table, within);
+      }
+    };
   }
 
   private static FileStatus statusOf(Path parent, File file, long blockSize) {

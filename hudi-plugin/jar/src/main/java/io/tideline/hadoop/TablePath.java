@@ -70,7 +70,11 @@ public final class TablePath {
 
   /** Whether a change to it is one to the table's timeline or properties. */
   boolean isMirrored() {
-    return isProperties() || INSTANT.matcher(within).matches();
+    return isProperties() || isInstant();
+  }
+
+  boolean isInstant() {
+    return INSTANT.matcher(within).matches();
   }
 
   boolean isCompletedInstant() {
@@ -79,6 +83,11 @@ public final class TablePath {
 
   /** The table whose lock covers this path: a metadata table is written under its owner's. */
   String lockedTable() {
+    return ownerOf(table);
+  }
+
+  /** Returns the table that a metadata table belongs to, and any other table itself. */
+  static String ownerOf(String table) {
     return table.endsWith(METADATA_TABLE)
         ? table.substring(0, table.length() - METADATA_TABLE.length())
         : table;

@@ -1,15 +1,18 @@
 package io.tideline.hadoop;
 
 import io.grpc.Deadline;
+import io.tideline.api.File;
 import io.tideline.api.Reason;
 import io.tideline.client.Background;
 import io.tideline.client.ClusterException;
 import java.io.IOException;
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -27,6 +30,8 @@ final class TableReads {
     String user();
 
     byte[] properties() throws IOException;
+
+    boolean has(String within) throws IOException;
   }
 
   private final Gateway gateway;
@@ -36,6 +41,9 @@ final class TableReads {
   private final Set<String> provenUsers = ConcurrentHashMap.newKeySet();
   private final AtomicBoolean hintDue = new AtomicBoolean();
   private final AtomicBoolean toldOutside = new AtomicBoolean();
+
+  /** The instant file that this JVM wrote last, as a path within the table, or null. */
+  private final AtomicReference<String> written = new AtomicReference<>();
 
   /** Until when the table is taken to lie outside the cluster's roots. */
   private volatile Deadline outsideUntil = Deadline.after(0, TimeUnit.SECONDS);
@@ -72,6 +80,55 @@ final class TableReads {
     return null;
   }
 
+  /** Returns a folder's children, or null if the caller is to ask storage. */
+  Collection<File> list(Storage storage, String folder) {
+    return read(storage, table -> checkedListing(storage, folder));
+  }
+
+  /** Notes an instant file that is on storage now, and so must be in every later listing. */
+  void wrote(String within) {
+    written.set(within);
+  }
+
+  /**
+   * A copy of the table has the same properties, but not this JVM's writes. Storage is asked only
+   * about a file that a listing lacks.
+   */
+  private Collection<File> checkedListing(Storage storage, String folder)
+      throws ClusterException, InterruptedException {
+    String own = written.get(); // before the listing begins
+    try {
+      // The second try is for a file that a rollback removed, and that was then written again.
+      for (int tries = 0; tries < 2; tries++) {
+        Collection<File> files = remote.list(folder);
+        if (own != null && lacks(folder, files, own)) {
+          if (storage.has(own)) {
+            continue;
+          }
+          written.compareAndSet(own, null);
+        }
+        return files.isEmpty() ? null : files; // only storage can tell empty from missing
+      }
+      if (gateway.copies.add(TablePath.ownerOf(location))) {
+        LOG.warn(
+            "Tideline: reading {} from storage from now on, as the cluster sees another copy of it,"
+                + " without the {} that this job wrote",
+            location,
+            own);
+      }
+    } catch (IOException e) {
+      LOG.debug("Tideline: cannot look for {} in {}", own, location, e);
+    }
+    Counters.JVM.fallbacks.increment();
+    return null;
+  }
+
+  private static boolean lacks(String folder, Collection<File> files, String within) {
+    String name = within.substring(within.lastIndexOf('/') + 1);
+    return within.equals(folder + "/" + name)
+        && files.stream().noneMatch(file -> file.getName().equals(name));
+  }
+
   /** Tells the cluster, in the background, that the timeline has changed. */
   void hint() {
     if (!outsideUntil.isExpired() || hintDue.getAndSet(true)) {
@@ -94,7 +151,9 @@ final class TableReads {
   }
 
   private boolean usable() throws InterruptedException {
-    return gateway.up() && breaker.allows();
+    return !gateway.copies.contains(TablePath.ownerOf(location))
+        && gateway.up()
+        && breaker.allows();
   }
 
   /**

@@ -113,6 +113,16 @@ class HadoopFallbackTest {
       settings.put("tideline.timeout", "2m");
       assertFalse(served(stock.on(jobs.open(settings))));
       assertEquals(1, log.with("finds other ones there").size());
+
+      // A copy has the same properties, and shows only when the job writes.
+      Table copy = Table.create(clusters, "copied");
+      stock = Table.create(jobs, "copied");
+      Table job = stock.on(jobs.open(settings));
+      job.put(TIMELINE + "/150.commit.requested", "");
+      assertFalse(served(job));
+      copy.put(TIMELINE + "/150.commit.requested", "");
+      assertFalse(served(job), "a copy that catches up is still a copy");
+      assertEquals(1, log.with("sees another copy").size());
     }
   }
 }

@@ -124,6 +124,15 @@ class HadoopFileSystemTest {
   }
 
   @Test
+  void anInstantThatAnotherWriterRemovesIsNoSignOfACopy() throws IOException {
+    Table stock = Table.create(storage, "rolled-back");
+    stock.on(wrapper).put(TIMELINE + "/200.inflight", "");
+    assertServed(stock, wrapper, table -> table.list(".hoodie"));
+    stock.fs().delete(stock.path(TIMELINE + "/200.inflight"), false);
+    assertServed(stock, wrapper, table -> table.list(TIMELINE));
+  }
+
+  @Test
   void whatIsNoTableIsLeftToStorage() throws IOException {
     Table stock = Table.create(storage, "unmade");
     stock.fs().delete(stock.path(PROPERTIES), false);
