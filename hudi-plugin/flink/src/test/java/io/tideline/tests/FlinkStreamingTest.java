@@ -10,6 +10,7 @@ import io.tideline.client.Settings;
 import io.tideline.client.TableLock;
 import io.tideline.hadoop.Counters;
 import io.tideline.hudi.TidelineLegacyLockProvider;
+import io.tideline.testkit.JobLog;
 import io.tideline.testkit.Project;
 import io.tideline.testkit.Spark;
 import io.tideline.testkit.Storage;
@@ -185,6 +186,29 @@ class FlinkStreamingTest {
           return Counters.JVM.getServed() > served;
         });
     assertSparkReadsEachRowOnce("alone", NO_UPDATES);
+  }
+
+  @Test
+  void aJobUnderTheLockWaitsForAStoppedCluster() throws Exception {
+    useLock();
+    options.putAll(
+        Map.of(
+            "hoodie.write.lock.wait_time_ms", "100",
+            "hoodie.write.lock.tideline.timeout", "500ms",
+            "hoodie.write.lock.client.num_retries", "1000",
+            "hoodie.write.lock.client.wait_time_ms_between_retry", "100"));
+    run("waiting", NO_UPDATES, null);
+    commit();
+    cluster.stop();
+    try (JobLog log = new JobLog()) {
+      job.emit(ROWS_PER_CHECKPOINT);
+      job.checkpoint();
+      eventually("the job retries the lock", () -> log.with("is left to lapse").size() > 1);
+    }
+    assertFalse(table.timeline().contains(openWrite + " commit COMPLETED"));
+    cluster.start();
+    openWrite = table.awaitOpenWrite(job, openWrite);
+    assertSparkReadsEachRowOnce("waiting", NO_UPDATES);
   }
 
   @Test

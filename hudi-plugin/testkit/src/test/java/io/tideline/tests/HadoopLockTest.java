@@ -13,6 +13,7 @@ import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import io.tideline.hudi.TidelineLegacyLockProvider;
 import io.tideline.hudi.TidelineLockProvider;
+import io.tideline.testkit.JobLog;
 import io.tideline.testkit.Storage;
 import io.tideline.testkit.TidelineCluster;
 import java.io.IOException;

@@ -1,4 +1,4 @@
-package io.tideline.tests;
+package io.tideline.testkit;
 
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -8,11 +8,11 @@ import org.apache.logging.log4j.core.Logger;
 import org.apache.logging.log4j.core.appender.AbstractAppender;
 
 /** Collects what is logged while it is open. */
-final class JobLog extends AbstractAppender implements AutoCloseable {
+public final class JobLog extends AbstractAppender implements AutoCloseable {
   private final Logger root = (Logger) LogManager.getRootLogger();
   private final List<String> lines = new CopyOnWriteArrayList<>();
 
-  JobLog() {
+  public JobLog() {
     super("job", null, null, false, null);
     start();
     root.addAppender(this);
@@ -23,7 +23,7 @@ final class JobLog extends AbstractAppender implements AutoCloseable {
     lines.add(event.getLevel() + " " + event.getMessage().getFormattedMessage());
   }
 
-  List<String> with(String phrase) {
+  public List<String> with(String phrase) {
     return lines.stream().filter(line -> line.contains(phrase)).toList();
   }
 
