@@ -212,7 +212,8 @@ class HadoopLockTest {
         new TidelineLegacyLockProvider(client, Storage.configuration(storage.through(cluster)));
     for (LockProvider<?> original : List.<LockProvider<?>>of(provider(client), legacy)) {
       assertTrue(original.tryLock(1, MINUTES));
-      try (LockProvider<?> copy = (LockProvider<?>) SerializationUtils.clone((Serializable) original)) {
+      try (LockProvider<?> copy =
+          (LockProvider<?>) SerializationUtils.clone((Serializable) original)) {
         copy.unlock();
         assertEquals(1, cluster.locks().size());
         original.close();
@@ -252,15 +253,17 @@ class HadoopLockTest {
             FileSystemBasedLockProvider.class.getName());
     LockConfiguration client = client(storage.table("moving"), both);
     String unsaid = assertThrowsExactly(HoodieException.class, () -> provider(client)).getMessage();
-    assertTrue(unsaid.contains("moving/.hoodie/.aux ") && unsaid.contains("moving/.hoodie "), unsaid);
+    assertTrue(
+        unsaid.contains("moving/.hoodie/.aux ") && unsaid.contains("moving/.hoodie "), unsaid);
 
-    client.getConfig().setProperty("hoodie.write.lock.filesystem.path", table.path(".hoodie/.aux").toString());
+    client
+        .getConfig()
+        .setProperty("hoodie.write.lock.filesystem.path", table.path(".hoodie/.aux").toString());
     try (LockProvider<?> lock = provider(client)) {
       table.put(LOCK_FILE, "a writer that has not moved yet");
       assertFalse(lock.tryLock(100, MILLISECONDS));
       assertEquals(List.of(), cluster.locks());
-      assertTrue(
-          table.fs().delete(table.path(LOCK_FILE), false), "that writer still has its file");
+      assertTrue(table.fs().delete(table.path(LOCK_FILE), false), "that writer still has its file");
 
       assertTrue(lock.tryLock(1, MINUTES));
       assertTrue(table.fs().exists(table.path(LOCK_FILE)));

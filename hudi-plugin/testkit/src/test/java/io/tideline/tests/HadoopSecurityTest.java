@@ -7,8 +7,8 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.tideline.hadoop.Counters;
-import io.tideline.testkit.Project;
 import io.tideline.testkit.JobLog;
+import io.tideline.testkit.Project;
 import io.tideline.testkit.Storage;
 import io.tideline.testkit.TidelineCluster;
 import java.io.IOException;
