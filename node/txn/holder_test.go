@@ -2,7 +2,6 @@ package txn_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/tideline/tideline/fsm"
 	"github.com/tideline/tideline/node/txn"
@@ -12,14 +11,14 @@ import (
 func (w *world) dueBehindAHolder() (instant string, token uint64) {
 	instant = w.begin(fsm.Request{ID: "r", Tasks: 1})
 	token = w.acquire("holder")
-	w.wantError(second(w.leader.Report(w.within(time.Second), trips, instant, w.stage(instant, 0, 1))), txn.ErrPending, "holder")
+	w.wantError(second(w.leader.Report(w.briefly(), trips, instant, w.stage(instant, 0, 1))), txn.ErrPending, "holder")
 	return instant, token
 }
 
 func TestHolderCommitsWhatTheLeaderIsQueuedToCommit(t *testing.T) {
 	inWorld(t, func(w *world) {
 		instant, token := w.dueBehindAHolder()
-		w.ok(w.leader.Commit(w.within(time.Second), trips, instant, nil, token))
+		w.ok(w.leader.Commit(w.briefly(), trips, instant, nil, token))
 		w.must(w.leader.Release(w.folder, "holder"))
 		w.pass(0)
 		w.wantHolder("")
@@ -30,7 +29,7 @@ func TestHolderCommitsWhatTheLeaderIsQueuedToCommit(t *testing.T) {
 func TestHolderAbortsWhatTheLeaderIsQueuedToCommit(t *testing.T) {
 	inWorld(t, func(w *world) {
 		instant, token := w.dueBehindAHolder()
-		w.ok(w.leader.Abort(w.within(time.Second), trips, instant, "", false, token))
+		w.ok(w.leader.Abort(w.briefly(), trips, instant, "", false, token))
 		w.wantFiles(instant, 0)
 	})
 }
@@ -39,8 +38,8 @@ func TestHolderFinishesARollbackThatIsQueuedBehindIt(t *testing.T) {
 	inWorld(t, func(w *world) {
 		instant := w.begin(fsm.Request{ID: "r"})
 		token := w.acquire("holder")
-		w.wantError(second(w.leader.Abort(w.within(time.Second), trips, instant, "", false, 0)), txn.ErrPending, "holder")
-		w.ok(w.leader.Abort(w.within(time.Second), trips, instant, "", false, token))
+		w.wantError(second(w.leader.Abort(w.briefly(), trips, instant, "", false, 0)), txn.ErrPending, "holder")
+		w.ok(w.leader.Abort(w.briefly(), trips, instant, "", false, token))
 	})
 }
 
@@ -50,7 +49,7 @@ func TestRequestRepeatedUnderANewGrantCommitsUnderIt(t *testing.T) {
 		instant := w.ok(w.leader.Begin(w.ctx, trips, request, true, w.acquire("killed"))).Time
 		w.must(w.leader.Release(w.folder, "killed"))
 		w.ok(w.leader.Begin(w.ctx, trips, request, true, w.acquire("rerun")))
-		w.ok(w.leader.Report(w.within(time.Second), trips, instant, w.stage(instant, 0, 1)))
+		w.ok(w.leader.Report(w.briefly(), trips, instant, w.stage(instant, 0, 1)))
 		w.wantPhase(instant, fsm.Committed)
 		w.wantHolder("rerun")
 	})

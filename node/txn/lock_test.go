@@ -79,8 +79,8 @@ func TestStepsQueueForTheLockUnlessTheyBringItsToken(t *testing.T) {
 	inWorld(t, func(w *world) {
 		instant := w.begin(fsm.Request{ID: "r"})
 		token := w.acquire("spark")
-		w.wantError(second(w.leader.Commit(w.within(time.Second), trips, instant, nil, 0)), txn.ErrPending, `held by "spark"`)
-		w.wantError(second(w.leader.Begin(w.within(time.Second), trips, fsm.Request{ID: "other"}, false, 0)), txn.ErrPending, `held by "spark"`)
+		w.wantError(second(w.leader.Commit(w.briefly(), trips, instant, nil, 0)), txn.ErrPending, `held by "spark"`)
+		w.wantError(second(w.leader.Begin(w.briefly(), trips, fsm.Request{ID: "other"}, false, 0)), txn.ErrPending, `held by "spark"`)
 		if waiters := w.state.Load().Lock(w.folder).Waiters; len(waiters) > 0 {
 			t.Errorf("%d steps that gave up are still queued", len(waiters))
 		}

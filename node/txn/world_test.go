@@ -275,9 +275,9 @@ func (w *world) wantHolder(want string) {
 	}
 }
 
-// within gives a call a deadline.
-func (w *world) within(d time.Duration) context.Context {
-	ctx, cancel := context.WithTimeout(w.ctx, d)
+// briefly gives a call a deadline.
+func (w *world) briefly() context.Context {
+	ctx, cancel := context.WithTimeout(w.ctx, time.Second)
 	w.t.Cleanup(cancel)
 	return ctx
 }
