@@ -2,6 +2,8 @@ package observe
 
 import (
 	"encoding/json"
+	"io"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
@@ -33,13 +35,26 @@ func findAll(t testing.TB, pattern, text string) (found []string) {
 	return slices.Compact(slices.Sorted(slices.Values(found)))
 }
 
+func scrapeSecured(t *testing.T, c *harness.Cluster) string {
+	t.Helper()
+	url := strings.Replace(urlOf(t, c.Replicas[0], "/metrics"), "http", "https", 1)
+	request, err := http.NewRequestWithContext(harness.Context(t), http.MethodGet, url, nil)
+	must(t, err)
+	response, err := c.Secrets.HTTPClient(c.Secrets.Certificate("prometheus", "reader")).Do(request)
+	must(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	must(t, err)
+	return string(body)
+}
+
 func TestAlertsGraphsAndTheManualNameRealMetrics(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, 1)
+	c := harness.Start(t, 1, harness.Secured()) // one metric needs a certificate
 	stuck := c.LocalTable("stuck", 8)
 	abandon(t, stuck, 2*time.Hour)
 	c.Add(stuck)
-	scraped := get(t, c.Replicas[0], "/metrics").body
+	scraped := scrapeSecured(t, c)
 	families := findAll(t, `(?m)^# TYPE (tideline_\w+)`, scraped)
 	served := append(findAll(t, `(?m)^(\w+)`, scraped), families...)
 
