@@ -26,8 +26,7 @@ const (
 	kindSetSchedule  kind = 7
 	kindRemoveTable  kind = 8
 
-	kindAcquireLock        kind = 20
-	kindReleaseLock        kind = 21
+	kindChangeLocks        kind = 21
 	kindRevokeLock         kind = 22
 	kindBeginTransaction   kind = 23
 	kindReportFiles        kind = 24
@@ -55,8 +54,7 @@ var decoders = map[kind]func([]byte) (step, error){
 	kindSetSchedule:  decoder[SetSchedule],
 	kindRemoveTable:  decoder[RemoveTable],
 
-	kindAcquireLock:        decoder[AcquireLock],
-	kindReleaseLock:        decoder[ReleaseLock],
+	kindChangeLocks:        decoder[ChangeLocks],
 	kindRevokeLock:         decoder[RevokeLock],
 	kindBeginTransaction:   decoder[BeginTransaction],
 	kindReportFiles:        decoder[ReportFiles],

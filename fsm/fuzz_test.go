@@ -13,7 +13,7 @@ func replicaWithATable(t testing.TB) *replica {
 	if _, err := r.add("t", "/t", commits(0, 3)...); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := propose(r, fsm.AcquireLock{Location: "/t", Claim: fsm.Claim{ID: "a"}}); err != nil {
+	if _, err := propose(r, fsm.ChangeLocks{{Acquire: &fsm.AcquireLock{Location: "/t", Claim: fsm.Claim{ID: "a"}}}}); err != nil {
 		t.Fatal(err)
 	}
 	return r

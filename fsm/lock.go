@@ -99,7 +99,31 @@ func (u *update) putLock(lock Lock, now int64) Lock {
 	return lock
 }
 
-// AcquireLock joins a lock's queue. Its result is the claim, which has a token if the lock was free.
+// ChangeLocks makes many changes in one log entry, in order. They can share an index because none
+// makes a revision. Its result holds each one's refusal, or nil.
+type ChangeLocks []LockChange
+
+// LockChange has one field set.
+type LockChange struct {
+	Acquire *AcquireLock `cbor:"1,keyasint,omitempty"`
+	Release *ReleaseLock `cbor:"2,keyasint,omitempty"`
+}
+
+func (ChangeLocks) kind() kind { return kindChangeLocks }
+
+func (c ChangeLocks) apply(u *update) ([]error, error) {
+	refusals := make([]error, len(c))
+	for i, change := range c {
+		if change.Acquire != nil {
+			refusals[i] = change.Acquire.apply(u)
+		} else if change.Release != nil {
+			change.Release.apply(u)
+		}
+	}
+	return refusals, nil
+}
+
+// AcquireLock joins a lock's queue, and gets a token if the lock was free.
 // No command looks at a lease's age, because replicas disagree about the time: the leader
 // ends a lapsed claim with [ReleaseLock].
 type AcquireLock struct {
@@ -107,16 +131,14 @@ type AcquireLock struct {
 	Claim    Claim  `cbor:"2,keyasint"`
 }
 
-func (AcquireLock) kind() kind { return kindAcquireLock }
-
-// Check returns the claim if it has been made already, or the reason that it cannot be.
-func (c AcquireLock) Check(s *State) (existing *Claim, found bool, err error) {
+// Check reports whether the claim has been made already, or the reason that it cannot be.
+func (c AcquireLock) Check(s *State) (found bool, err error) {
 	lock := s.Lock(c.Location)
 	if claim, ok := lock.Claim(c.Claim.ID); ok {
 		if claim.Owner != c.Claim.Owner || claim.TTL != c.Claim.TTL {
-			return nil, false, Refuse(ErrReused, "request ID %q already claims the lock on %s for another owner or lease: use a new ID", c.Claim.ID, c.Location)
+			return false, Refuse(ErrReused, "request ID %q already claims the lock on %s for another owner or lease: use a new ID", c.Claim.ID, c.Location)
 		}
-		return claim, true, nil
+		return true, nil
 	}
 	// The leader's own steps get room of their own, so that a full queue cannot hold up a rollback.
 	rivals := 0
@@ -126,22 +148,23 @@ func (c AcquireLock) Check(s *State) (existing *Claim, found bool, err error) {
 		}
 	}
 	if rivals >= MaxWaiters {
-		return nil, false, Refuse(ErrLimit, "the lock on %s has its limit of %d waiters: `tideline locks` shows who holds it", c.Location, MaxWaiters)
+		return false, Refuse(ErrLimit, "the lock on %s has its limit of %d waiters: `tideline locks` shows who holds it", c.Location, MaxWaiters)
 	}
 	if !lock.InUse() && s.locks.len() >= MaxLocks {
-		return nil, false, Refuse(ErrLimit, "the cluster holds its limit of %d locks: `tideline locks` shows them", MaxLocks)
+		return false, Refuse(ErrLimit, "the cluster holds its limit of %d locks: `tideline locks` shows them", MaxLocks)
 	}
-	return nil, false, nil
+	return false, nil
 }
 
-func (c AcquireLock) apply(u *update) (*Claim, error) {
-	if existing, found, err := c.Check(&u.State); found || err != nil {
-		return existing, err
+// apply checks before it writes, as a refusal does not undo the entry that it is in.
+func (c AcquireLock) apply(u *update) error {
+	if found, err := c.Check(&u.State); found || err != nil {
+		return err
 	}
 	lock := u.Lock(c.Location)
 	lock.Waiters = append(slices.Clip(lock.Waiters), &Claim{ID: c.Claim.ID, Owner: c.Claim.Owner, TTL: c.Claim.TTL, Since: c.Claim.Since})
-	claim, _ := u.putLock(lock, c.Claim.Since).Claim(c.Claim.ID)
-	return claim, nil
+	u.putLock(lock, c.Claim.Since)
+	return nil
 }
 
 // ReleaseLock ends a claim, whether it holds or waits. A claim that has ended already is no error.
@@ -151,9 +174,7 @@ type ReleaseLock struct {
 	At       int64  `cbor:"3,keyasint"`
 }
 
-func (ReleaseLock) kind() kind { return kindReleaseLock }
-
-func (c ReleaseLock) apply(u *update) (None, error) {
+func (c ReleaseLock) apply(u *update) {
 	lock := u.Lock(c.Location)
 	if lock.Holder != nil && lock.Holder.ID == c.ID {
 		lock.Holder = nil
@@ -161,7 +182,6 @@ func (c ReleaseLock) apply(u *update) (None, error) {
 		lock.Waiters = slices.DeleteFunc(slices.Clone(lock.Waiters), func(waiter *Claim) bool { return waiter.ID == c.ID })
 	}
 	u.putLock(lock, c.At)
-	return None{}, nil
 }
 
 // RevokeLock refuses one grant any further renewal. The lock passes on only when its holder lets

@@ -57,7 +57,10 @@ func recordEveryCommand() *recording {
 	record(r, UploadPart{Upload: "u", Diff: second.DiffTo(first)})
 	record(r, RemoveTable{Name: "gone", Added: 1})
 
-	token := func() uint64 { return record(r, AcquireLock{Location: "/t", Claim: Claim{ID: "step"}}).Token }
+	token := func() uint64 {
+		record(r, ChangeLocks{{Acquire: &AcquireLock{Location: "/t", Claim: Claim{ID: "step"}}}})
+		return r.state.Lock("/t").Holder.Token
+	}
 	finish := func(t *Transaction) *Transaction {
 		return record(r, FinishStep{Table: "t", Time: t.Time, Version: t.Version, At: 3})
 	}
@@ -78,10 +81,12 @@ func recordEveryCommand() *recording {
 	record(r, AbortTransaction{Table: "t", Time: "3", Cause: Asked, IfLeased: true})
 	record(r, SettleTransaction{Table: "t", Time: "9"})
 
-	held := record(r, AcquireLock{Location: "/l", Claim: Claim{ID: "holder", Owner: "o", TTL: time.Second, Since: 4}})
-	record(r, AcquireLock{Location: "/l", Claim: Claim{ID: "waiter", Owner: "o", TTL: time.Second, Since: 5}})
-	record(r, RevokeLock{Location: "/l", Token: held.Token})
-	record(r, ReleaseLock{Location: "/l", ID: "nobody", At: 6})
+	record(r, ChangeLocks{
+		{Acquire: &AcquireLock{Location: "/l", Claim: Claim{ID: "holder", Owner: "o", TTL: time.Second, Since: 4}}},
+		{Acquire: &AcquireLock{Location: "/l", Claim: Claim{ID: "waiter", Owner: "o", TTL: time.Second, Since: 5}}},
+		{Release: &ReleaseLock{Location: "/l", ID: "nobody", At: 6}},
+	})
+	record(r, RevokeLock{Location: "/l", Token: r.state.Lock("/l").Holder.Token})
 	return r
 }
 

@@ -51,7 +51,8 @@ func (r *ledgerRun) tick() string {
 }
 
 func (r *ledgerRun) stepToken() uint64 {
-	return must(submit(r, AcquireLock{Location: "/t", Claim: Claim{ID: "step"}})).Token
+	must(submit(r, ChangeLocks{{Acquire: &AcquireLock{Location: "/t", Claim: Claim{ID: "step"}}}}))
+	return r.state.Lock("/t").Holder.Token
 }
 
 func (r *ledgerRun) finish(t *Transaction) *Transaction {
@@ -190,8 +191,8 @@ func anyCommand(t *rapid.T, runs ...*ledgerRun) {
 	claim := Claim{ID: fmt.Sprint(n), TTL: []time.Duration{0, time.Second}[n%2]}
 	decision := Decision{Attempt: "a", CompletionTime: r.tick()}
 	entry := rapid.SampledFrom([][]byte{
-		must(Encode(1, AcquireLock{Location: "/t", Claim: claim})),
-		must(Encode(1, ReleaseLock{Location: "/t", ID: claim.ID})),
+		must(Encode(1, ChangeLocks{{Acquire: &AcquireLock{Location: "/t", Claim: claim}}})),
+		must(Encode(1, ChangeLocks{{Release: &ReleaseLock{Location: "/t", ID: claim.ID}}})),
 		must(Encode(1, RevokeLock{Location: "/t", Token: token})),
 		must(Encode(1, BeginTransaction{Table: "t", Request: Request{ID: claim.ID, Tasks: n % 3, Prepare: n == 2}, Again: true, Time: r.tick(), Attempt: "a", Token: token})),
 		must(Encode(1, ReportFiles{Table: "t", Time: target.Time, Report: Report{Task: n % 2, Attempt: uint64(n), Files: []File{{Name: claim.ID}}}})),

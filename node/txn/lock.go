@@ -61,7 +61,7 @@ func (m *Manager) Acquire(ctx context.Context, location string, claim fsm.Claim,
 }
 
 func (m *Manager) enqueue(ctx context.Context, acquire fsm.AcquireLock) error {
-	_, found, err := acquire.Check(m.Cluster.State())
+	found, err := acquire.Check(m.Cluster.State())
 	if err != nil {
 		return err
 	}
@@ -73,8 +73,7 @@ func (m *Manager) enqueue(ctx context.Context, acquire fsm.AcquireLock) error {
 	if !ok {
 		return fsm.Refuse(ErrPending, "an earlier claim with request ID %q is just ending", acquire.Claim.ID)
 	}
-	_, err = propose(m, acquire.Location, acquire)
-	return err
+	return m.changeLock(acquire.Location, fsm.LockChange{Acquire: &acquire})
 }
 
 func (m *Manager) awaitGrant(ctx context.Context, location, id string) (lock fsm.Lock, err error) {
@@ -113,8 +112,11 @@ func (m *Manager) Release(location, id string) error {
 	}
 	release, _ := m.leases.hold(m.claimLease(location, &fsm.Claim{ID: id}))
 	defer release()
-	_, err := propose(m, location, fsm.ReleaseLock{Location: location, ID: id, At: m.millis()})
-	return err
+	return m.endClaim(location, id)
+}
+
+func (m *Manager) endClaim(location, id string) error {
+	return m.changeLock(location, fsm.LockChange{Release: &fsm.ReleaseLock{Location: location, ID: id, At: m.millis()}})
 }
 
 // Revoke refuses one grant any further renewal, and returns its claim.
@@ -143,8 +145,7 @@ func (m *Manager) dropClaim(location, id string) {
 		if _, ok := m.Cluster.State().Lock(location).Claim(id); !ok {
 			return nil
 		}
-		_, err := propose(m, location, fsm.ReleaseLock{Location: location, ID: id, At: m.millis()})
-		return err
+		return m.endClaim(location, id)
 	})
 }
 
@@ -164,7 +165,7 @@ func (m *Manager) underLock(ctx context.Context, location, purpose string, token
 	} else {
 		claim := fsm.Claim{ID: rand.Text(), Owner: "tideline: " + purpose, Since: m.millis()}
 		defer m.dropClaim(location, claim.ID) // a decision has used it up already
-		if _, err := propose(m, location, fsm.AcquireLock{Location: location, Claim: claim}); err != nil {
+		if err := m.changeLock(location, fsm.LockChange{Acquire: &fsm.AcquireLock{Location: location, Claim: claim}}); err != nil {
 			return err
 		}
 		lock, err = m.awaitGrant(ctx, location, claim.ID)

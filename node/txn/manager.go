@@ -63,6 +63,7 @@ type Manager struct {
 	leases  *leases
 	sweeper *sweeper
 	schemas *schemas
+	packer  *packer
 	// embargoEnds is set by Start.
 	embargoEnds time.Time
 
@@ -82,6 +83,7 @@ type name struct{ table, time string }
 func New(term context.Context, config Config) *Manager {
 	m := &Manager{Config: config, term: term, leases: newLeases(), schemas: newSchemas(), seed: maphash.MakeSeed(), keepers: map[name]*keeper{}}
 	m.sweeper = newSweeper(m)
+	m.packer = newPacker(func(changes fsm.ChangeLocks) ([]error, error) { return replicate(m, changes) })
 	return m
 }
 
@@ -139,12 +141,22 @@ func (r refusedError) Unwrap() error { return r.error }
 
 // propose replicates a command about a location, and wakes whoever waits there. It takes no
 // context, so that the outcome is learnt even if the caller has gone.
-func propose[R any](m *Manager, location string, command fsm.Command[R]) (none R, err error) {
+func propose[R any](m *Manager, location string, command fsm.Command[R]) (R, error) {
+	defer m.signal(location).Fire()
+	return replicate(m, command)
+}
+
+// changeLock is propose for a change that can share a log entry.
+func (m *Manager) changeLock(location string, change fsm.LockChange) error {
+	defer m.signal(location).Fire()
+	return m.packer.add(change)
+}
+
+func replicate[R any](m *Manager, command fsm.Command[R]) (none R, err error) {
 	entry, err := fsm.Encode(m.Cluster.Term(), command)
 	if err != nil {
 		return none, err
 	}
-	defer m.signal(location).Fire()
 	outcome, err := m.Cluster.Propose(entry)
 	if err != nil {
 		return none, err
