@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -45,6 +46,8 @@ type replicas struct {
 	checks      chan struct{}
 	placed      chan struct{} // closed once the client has looked for its zone
 	monitoring  sync.WaitGroup
+	// crowd is the ping delay that replicas have asked for lately, which grows with their clients.
+	crowd atomic.Int64
 
 	mu      sync.Mutex
 	current *replica // nil until the first call
@@ -110,9 +113,17 @@ func (r *replicas) monitor(current *replica) {
 	var nextReturn time.Time
 	r.patience = pingTimeout
 	for rest := firstPause; ; {
-		own := r.ping(r.ctx, current)
+		slack := r.slack()
+		turn := time.Now().Add(rand.N(slack + 1))
+		own := r.ping(r.ctx, current, r.patience+slack)
 		r.learn(own)
 		if !own.reply.GetCurrent() {
+			if !r.sleep(time.Until(turn)) {
+				return
+			}
+			if slack > 0 {
+				nextReturn = time.Now().Add(4 * slack) // once the crowd has settled
+			}
 			own = r.move(own, r.survey(own))
 		}
 		if own.reply.GetCurrent() && time.Now().After(nextReturn) {
@@ -129,9 +140,7 @@ func (r *replicas) monitor(current *replica) {
 			rest = firstPause // otherwise it grows, as thousands of clients may be looking at once
 		}
 		current = own.replica
-		select {
-		case <-time.After(rest):
-		case <-r.ctx.Done():
+		if !r.sleep(rest) {
 			return
 		}
 		select {
@@ -143,9 +152,24 @@ func (r *replicas) monitor(current *replica) {
 	}
 }
 
+// slack is how much more slowly a client acts when it loses its replica, because all the others
+// do so too. It is zero among hundreds, and five seconds at most.
+func (r *replicas) slack() time.Duration { return time.Duration(r.crowd.Load()) / 4 }
+
+// sleep reports whether the client is still open.
+func (r *replicas) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-r.ctx.Done():
+		return false
+	}
+}
+
 func (r *replicas) learn(from standing) {
 	if len(from.reply.GetMembers()) > 0 {
 		r.members, r.epoch = from.reply.GetMembers(), from.reply.GetEpoch()
+		r.crowd.Store(max(int64(from.reply.GetPingDelay().AsDuration()), r.crowd.Load()*3/4))
 	}
 }
 

@@ -69,6 +69,7 @@ func (c *Client) retry(ctx context.Context, try attempt) error {
 		if time.Since(began) > maxPause {
 			pause = firstPause // it had been working, as a watch does
 		}
+		lost := status.Code(err) == codes.Unavailable && api.FailureOf(err) == nil
 		wait, err := history.judge(ctx, replica, err)
 		if err != nil {
 			return err
@@ -76,6 +77,9 @@ func (c *Client) retry(ctx context.Context, try attempt) error {
 		var moved <-chan struct{}
 		if wait == 0 {
 			wait, moved = pause, replica.replaced
+			if lost {
+				wait += c.replicas.slack()
+			}
 			c.replicas.checkNow()
 		}
 		select {

@@ -108,7 +108,7 @@ func (c *Client) CallRoll(ctx context.Context) (Roll, error) {
 		} else if member, err := dial(c.ctx, status.GetMember().GetAddress(), c.replicas.dialOptions); err == nil {
 			calls.Go(func() {
 				defer member.leave()
-				replies[i] = c.replicas.ping(c.ctx, member).reply
+				replies[i] = c.replicas.ping(c.ctx, member, pingTimeout).reply
 			})
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tideline/tideline/transport/api"
@@ -63,23 +64,20 @@ func (r *replicas) candidates(own standing) map[string]liking {
 func (r *replicas) survey(own standing) standing {
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
-	awaited, answers := r.candidates(own), make(chan standing)
-	for address := range awaited {
-		if candidate, err := dial(r.ctx, address, r.dialOptions); err == nil {
-			go func() { answers <- r.ping(ctx, candidate) }()
-		} else {
-			delete(awaited, address)
-		}
-	}
+	awaited := r.candidates(own)
+	answers := r.pingAll(ctx, awaited, own.replica)
 	var trouble <-chan struct{}
 	if own.reply.GetCurrent() {
 		trouble = r.checks // a look for a way back must not hold up a failover
 	}
 	best := own
-	for len(awaited) > 0 {
+	for {
 		var loser standing
 		select {
 		case loser = <-answers:
+			if loser.replica == nil {
+				return best
+			}
 		case <-trouble:
 			trouble = nil
 			cancel()
@@ -103,7 +101,46 @@ func (r *replicas) survey(own standing) standing {
 			time.AfterFunc(nearerWait, cancel)
 		}
 	}
-	return best
+}
+
+// pingAll sends the candidates' answers, and closes the channel after the last.
+//
+// A crowd would swamp the replicas if each client connected to them all. So each candidate has a
+// head start on the next, which it gives up by failing.
+func (r *replicas) pingAll(ctx context.Context, candidates map[string]liking, own *replica) <-chan standing {
+	answers, headStart := make(chan standing), r.slack()
+	patience := r.patience + 2*headStart
+	var pings sync.WaitGroup
+	try := func(address string, failed func()) {
+		pings.Go(func() {
+			candidate, err := dial(r.ctx, address, r.dialOptions)
+			if err != nil {
+				failed()
+				return
+			}
+			answer := r.ping(ctx, candidate, patience)
+			if !answer.reply.GetCurrent() {
+				failed()
+			}
+			answers <- answer
+		})
+	}
+	if _, inTrouble := candidates[own.address]; inTrouble {
+		try(own.address, func() {}) // it may be frozen, so nobody waits for it
+	}
+	bestFirst := slices.SortedFunc(maps.Keys(candidates), func(a, b string) int { return candidates[b].compare(candidates[a]) })
+	go func() {
+		for _, address := range bestFirst {
+			if address != own.address && ctx.Err() == nil {
+				turn, failed := context.WithTimeout(ctx, headStart)
+				try(address, failed)
+				<-turn.Done()
+			}
+		}
+		pings.Wait()
+		close(answers)
+	}()
+	return answers
 }
 
 // hopeOver returns the best liking that is still awaited, or nil if none beats the given one.
@@ -127,8 +164,8 @@ type standing struct {
 	liking  liking
 }
 
-func (r *replicas) ping(ctx context.Context, to *replica) standing {
-	ctx, cancel := context.WithTimeout(ctx, r.patience)
+func (r *replicas) ping(ctx context.Context, to *replica, patience time.Duration) standing {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	reply, _ := api.NewClusterServiceClient(to.conn).Ping(ctx, &api.PingRequest{}) // calls report their own errors
 	return standing{replica: to, reply: reply, liking: r.liking(to.address, reply.GetSelf().GetZone())}

@@ -1,0 +1,56 @@
+package executor
+
+import (
+	"context"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/tideline/tideline/transport/api"
+)
+
+// pinged is a replica that only answers pings.
+type pinged struct {
+	api.UnimplementedClusterServiceServer
+	current bool
+	pings   atomic.Int64
+}
+
+func (p *pinged) Ping(context.Context, *api.PingRequest) (*api.PingResponse, error) {
+	p.pings.Add(1)
+	return &api.PingResponse{Current: p.current}, nil
+}
+
+func (p *pinged) serve(t *testing.T) (address string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := grpc.NewServer()
+	api.RegisterClusterServiceServer(server, p)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	return listener.Addr().String()
+}
+
+func TestOneOfACrowdAsksNoMoreReplicasThanItMust(t *testing.T) {
+	for behind, wantPings := range []int64{1, 2} {
+		r := newReplicas(t.Context(), nil)
+		r.crowd.Store(int64(time.Hour))
+		fakes := []*pinged{{current: behind == 0}, {current: true}, {current: true}}
+		r.seeds = []string{fakes[0].serve(t)} // which makes it the first choice
+		for _, fake := range fakes[1:] {
+			r.members = append(r.members, &api.MemberStatus{Member: &api.Member{Address: fake.serve(t)}})
+		}
+
+		best := r.survey(standing{replica: &replica{address: "lost"}})
+
+		pings := fakes[0].pings.Load() + fakes[1].pings.Load() + fakes[2].pings.Load()
+		if !best.reply.GetCurrent() || pings != wantPings {
+			t.Errorf("with %d behind, got %v after %d pings, want a current replica after %d", behind, best.reply, pings, wantPings)
+		}
+	}
+}
