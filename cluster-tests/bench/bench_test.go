@@ -89,7 +89,11 @@ func gap(b *testing.B, s system, signal syscall.Signal) float64 {
 }
 
 func writes(b *testing.B, r *report) {
-	r.compare("replicated writes", perSecond, 5, both(startTideline(b), startEtcd(b), func(s system) float64 {
+	t, e := startTideline(b), startEtcd(b)
+	for caller := range callers {
+		t.seed(fmt.Sprint("table-", caller), 3)
+	}
+	r.compare("replicated writes", perSecond, 5, both(t, e, func(s system) float64 {
 		var acked atomic.Int64
 		result, err := load.Run(b.Context(), callers, sampleTime, func(ctx context.Context, caller int) error {
 			return s.write(ctx, caller%members, fmt.Sprint("table-", caller), func() { acked.Add(1) })

@@ -22,10 +22,11 @@ type tideline struct {
 	b *testing.B
 	*harness.Cluster
 	clients []*executor.Client // one per member
+	seeded  map[string]bool
 }
 
 func startTideline(b *testing.B, options ...harness.Option) *tideline {
-	t := &tideline{b: b, Cluster: harness.Start(b, members, options...)}
+	t := &tideline{b: b, Cluster: harness.Start(b, members, options...), seeded: map[string]bool{}}
 	for _, r := range t.Replicas {
 		t.clients = append(t.clients, t.Client(r))
 	}
@@ -42,6 +43,7 @@ func (t *tideline) seed(table string, files int) {
 		harness.Must(t.b, os.WriteFile(filepath.Join(t.folder(table), file.Name), nil, 0o644))
 	}
 	t.Add(created)
+	t.seeded[table] = true
 }
 
 // copies links every table to one folder, which spares the disk. Each replica still holds every copy.
@@ -94,7 +96,11 @@ func (t *tideline) watch(ctx context.Context, member int, table string, saw func
 }
 
 func (t *tideline) write(ctx context.Context, member int, key string, acked func()) error {
-	lock, err := t.clients[member].Lock(ctx, executor.LockTarget{Location: filepath.Join(t.Lake, key)}, executor.LockOptions{})
+	target := executor.LockTarget{Table: key}
+	if !t.seeded[key] {
+		target = executor.LockTarget{Location: filepath.Join(t.Lake, key)}
+	}
+	lock, err := t.clients[member].Lock(ctx, target, executor.LockOptions{})
 	if err != nil {
 		return err
 	}
