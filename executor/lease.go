@@ -31,7 +31,9 @@ func (l lease) keep(ctx context.Context, c *Client, sent time.Time) (context.Con
 	expiry := time.AfterFunc(time.Until(sent.Add(l.ttl)), func() {
 		end(&Error{Kind: ErrLeaseLost, Message: fmt.Sprintf("%s is lost: the cluster did not renew its lease within %v", l.what, l.ttl)})
 	})
+	c.replicas.leases.Add(1)
 	go func() {
+		defer c.replicas.leases.Add(-1)
 		defer unlink()
 		defer expiry.Stop()
 		for next := sent.Add(l.interval); ; {

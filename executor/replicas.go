@@ -48,6 +48,8 @@ type replicas struct {
 	monitoring  sync.WaitGroup
 	// crowd is the ping delay that replicas have asked for lately, which grows with their clients.
 	crowd atomic.Int64
+	// leases counts those that the client is renewing.
+	leases atomic.Int64
 
 	mu      sync.Mutex
 	current *replica // nil until the first call
@@ -112,11 +114,14 @@ func (r *replicas) monitor(current *replica) {
 	place := sync.OnceFunc(func() { close(r.placed) })
 	var nextReturn time.Time
 	r.patience = pingTimeout
-	for rest := firstPause; ; {
+	for rest, routine := firstPause, true; ; {
 		slack := r.slack()
 		turn := time.Now().Add(rand.N(slack + 1))
 		own := r.ping(r.ctx, current, r.patience+slack)
 		r.learn(own)
+		if routine && own.reply != nil { // a burst of checks would pass for a crowd
+			r.crowd.Store(max(int64(own.reply.GetPingDelay().AsDuration()), r.crowd.Load()*3/4))
+		}
 		if !own.reply.GetCurrent() {
 			if !r.sleep(time.Until(turn)) {
 				return
@@ -145,7 +150,9 @@ func (r *replicas) monitor(current *replica) {
 		}
 		select {
 		case <-r.checks:
+			routine = false
 		case <-time.After(pingInterval + own.reply.GetPingDelay().AsDuration()):
+			routine = true
 		case <-r.ctx.Done():
 			return
 		}
@@ -153,8 +160,13 @@ func (r *replicas) monitor(current *replica) {
 }
 
 // slack is how much more slowly a client acts when it loses its replica, because all the others
-// do so too. It is zero among hundreds, and five seconds at most.
-func (r *replicas) slack() time.Duration { return time.Duration(r.crowd.Load()) / 4 }
+// do so too. It is zero among hundreds, and five seconds at most. A lease cannot wait.
+func (r *replicas) slack() time.Duration {
+	if r.leases.Load() > 0 {
+		return 0
+	}
+	return time.Duration(r.crowd.Load()) / 4
+}
 
 // sleep reports whether the client is still open.
 func (r *replicas) sleep(d time.Duration) bool {
@@ -169,7 +181,6 @@ func (r *replicas) sleep(d time.Duration) bool {
 func (r *replicas) learn(from standing) {
 	if len(from.reply.GetMembers()) > 0 {
 		r.members, r.epoch = from.reply.GetMembers(), from.reply.GetEpoch()
-		r.crowd.Store(max(int64(from.reply.GetPingDelay().AsDuration()), r.crowd.Load()*3/4))
 	}
 }
 

@@ -77,7 +77,7 @@ func (c *Client) retry(ctx context.Context, try attempt) error {
 		var moved <-chan struct{}
 		if wait == 0 {
 			wait, moved = pause, replica.replaced
-			if lost {
+			if lost && pause > firstPause { // the first time, only the connection may have broken
 				wait += c.replicas.slack()
 			}
 			c.replicas.checkNow()

@@ -108,35 +108,37 @@ func (r *replicas) survey(own standing) standing {
 // A crowd would swamp the replicas if each client connected to them all. So each candidate has a
 // head start on the next, which it gives up by failing.
 func (r *replicas) pingAll(ctx context.Context, candidates map[string]liking, own *replica) <-chan standing {
-	answers, headStart := make(chan standing), r.slack()
-	patience := r.patience + 2*headStart
+	answers, headStart, usual := make(chan standing), r.slack(), r.patience
 	var pings sync.WaitGroup
-	try := func(address string, failed func()) {
+	try := func(ctx context.Context, address string, failed func()) {
 		pings.Go(func() {
 			candidate, err := dial(r.ctx, address, r.dialOptions)
 			if err != nil {
 				failed()
 				return
 			}
-			answer := r.ping(ctx, candidate, patience)
+			answer := r.ping(ctx, candidate, usual+2*headStart)
 			if !answer.reply.GetCurrent() {
 				failed()
 			}
 			answers <- answer
 		})
 	}
+	// Own may be frozen, so it holds up no other, and has only the usual patience after the last.
+	again, giveUp := context.WithCancel(ctx)
 	if _, inTrouble := candidates[own.address]; inTrouble {
-		try(own.address, func() {}) // it may be frozen, so nobody waits for it
+		try(again, own.address, func() {})
 	}
 	bestFirst := slices.SortedFunc(maps.Keys(candidates), func(a, b string) int { return candidates[b].compare(candidates[a]) })
 	go func() {
 		for _, address := range bestFirst {
 			if address != own.address && ctx.Err() == nil {
 				turn, failed := context.WithTimeout(ctx, headStart)
-				try(address, failed)
+				try(ctx, address, failed)
 				<-turn.Done()
 			}
 		}
+		time.AfterFunc(usual, giveUp)
 		pings.Wait()
 		close(answers)
 	}()

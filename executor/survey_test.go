@@ -5,6 +5,7 @@ import (
 	"net"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc"
@@ -53,4 +54,20 @@ func TestOneOfACrowdAsksNoMoreReplicasThanItMust(t *testing.T) {
 			t.Errorf("with %d behind, got %v after %d pings, want a current replica after %d", behind, best.reply, pings, wantPings)
 		}
 	}
+}
+
+func TestALeaseHolderDoesNotWaitItsTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &Client{ctx: t.Context(), replicas: newReplicas(t.Context(), nil)}
+		c.replicas.crowd.Store(int64(20 * time.Second))
+
+		_, end := lease{ttl: time.Minute, interval: time.Second}.keep(t.Context(), c, time.Now())
+		holding := c.replicas.slack()
+		end(nil)
+		synctest.Wait()
+
+		if after := c.replicas.slack(); holding != 0 || after != 5*time.Second {
+			t.Errorf("got a slack of %v with a lease and %v after it, want none and 5s", holding, after)
+		}
+	})
 }
