@@ -116,7 +116,8 @@ func (r *replicas) monitor(current *replica) {
 	r.patience = pingTimeout
 	for rest, routine := firstPause, true; ; {
 		slack := r.slack()
-		turn := time.Now().Add(rand.N(slack + 1))
+		// The crowd spreads further after each round in which nobody answered.
+		turn := time.Now().Add(rand.N(slack*(r.patience/pingTimeout) + 1))
 		own := r.ping(r.ctx, current, r.patience+slack)
 		r.learn(own)
 		if routine && own.reply != nil { // a burst of checks would pass for a crowd

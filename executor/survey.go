@@ -108,7 +108,7 @@ func (r *replicas) survey(own standing) standing {
 // A crowd would swamp the replicas if each client connected to them all. So each candidate has a
 // head start on the next, which it gives up by failing.
 func (r *replicas) pingAll(ctx context.Context, candidates map[string]liking, own *replica) <-chan standing {
-	answers, headStart, usual := make(chan standing), r.slack(), r.patience
+	answers, headStart, usual := make(chan standing), 3*r.slack(), r.patience
 	var pings sync.WaitGroup
 	try := func(ctx context.Context, address string, failed func()) {
 		pings.Go(func() {
@@ -117,7 +117,7 @@ func (r *replicas) pingAll(ctx context.Context, candidates map[string]liking, ow
 				failed()
 				return
 			}
-			answer := r.ping(ctx, candidate, usual+2*headStart)
+			answer := r.ping(ctx, candidate, usual+headStart)
 			if !answer.reply.GetCurrent() {
 				failed()
 			}
