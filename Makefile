@@ -6,7 +6,8 @@ BUF           ?= go run github.com/bufbuild/buf/cmd/buf@v$(BUF_VERSION)
 MVN           := mvn --batch-mode --no-transfer-progress --file hudi-plugin/pom.xml
 JVM_TEST      := hudi-plugin/isolate $(MVN) --offline package
 # Cluster tests run a binary that the test cache cannot see into, and mostly wait, so several share a core.
-GO_TEST       := go test -count=1 -parallel=6
+# make lint runs vet.
+GO_TEST       := go test -count=1 -parallel=6 -vet=off
 # The race detector needs cgo, which Go turns off where it finds no C compiler.
 RACE           = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
@@ -17,7 +18,7 @@ DURATION := 10m
 SEED     := 1
 PROXIED  := false
 
-.PHONY: build run test chaos test-interop test-packages lint format generate
+.PHONY: build run test chaos test-interop test-servers test-packages lint format generate
 
 build: ## Builds build/tideline.
 	go build -o build/tideline ./cmd/tideline
@@ -34,9 +35,10 @@ chaos: ## A long run of faults. docs/testing.md describes it.
 	@cd cluster-tests/chaos && ../../build/chaos.test -test.run 'TestLongChaos/$(CLUSTER)' \
 		-duration $(DURATION) -seed $(SEED) -faults '$(FAULTS)' -proxied=$(PROXIED)
 
-test-interop: ## Tests against real servers and readers.
+test-interop: test-servers test-jvm ## Tests against real servers, readers and engines.
+
+test-servers:
 	$(GO_TEST) -tags interop -run Interop -timeout 20m $(INTEROP_PACKAGES)
-	$(MAKE) test-jvm
 
 test-packages: ## Builds a release archive and an install from a fresh clone, and runs both.
 	$(GO_TEST) -tags interop -run Interop -timeout 30m ./cluster-tests/packaging
@@ -109,22 +111,22 @@ format-java:
 	$(MVN) spotless:apply
 
 # The engines run without a network, so this fetches all that they need.
-jvm-dependencies: build
+jvm-dependencies:
 	$(MVN) package -Dtest=SettingsTest
 	$(MVN) package -DskipTests -Phudi-0.15 --projects spark --also-make
 
-test-jvm: jvm-dependencies ## The plugin on Hadoop, Spark and Flink: the part that CI runs.
+test-jvm: build jvm-dependencies ## The plugin on Hadoop, Spark and Flink: the part that CI runs.
 	$(JVM_TEST) -Dtest='Hadoop*,FlinkStreamingTest,SparkWritersTest,SparkTimelineCasesTest,SparkOnTidelineTablesTest#spark*'
 	$(JVM_TEST) -Dstorage=hdfs -Dtest='HadoopFileSystemTest,SparkOnTidelineTablesTest#theCleaner*'
 	$(JVM_TEST) -Dstorage=s3 -Phudi-0.15 -Dtest='SparkOnTidelineTablesTest#theCleaner*+aJobWithout*'
 
-test-jvm-all: jvm-dependencies ## The same on every storage, with each Hudi.
+test-jvm-all: build jvm-dependencies ## The same on every storage, with each Hudi.
 	set -e; for storage in local hdfs s3; do \
 	  $(JVM_TEST) -Dstorage=$$storage; \
 	  $(JVM_TEST) -Dstorage=$$storage -Phudi-0.15 -Dtest='Hadoop*,Spark*'; \
 	done
 
-bench-jvm: jvm-dependencies ## Counts a Flink job's storage calls, with and without the jar.
+bench-jvm: build jvm-dependencies ## Counts a Flink job's storage calls, with and without the jar.
 	$(JVM_TEST) -Dtest=FlinkStorageCallsBenchmark
 	@cat hudi-plugin/flink/target/storage-calls.md
 
