@@ -82,7 +82,10 @@ func TestMetricsFollowTablesCallsAndMembers(t *testing.T) {
 		saved:                                                         exactly(savedBefore + 5*2), // a listing, and a look at the properties
 	})
 
-	expectMetrics(t, c.Leader(), map[string]between{`tideline_failure_tolerance`: exactly(1)})
+	expectMetrics(t, c.Leader(), map[string]between{
+		`tideline_failure_tolerance`: exactly(1),
+		`go_gc_heap_live_bytes`:      {0, 32 << 20}, // well under the heap floor
+	})
 	follower.Kill()
 	c.CreateTable("later")
 	expectMetrics(t, c.Leader(), map[string]between{

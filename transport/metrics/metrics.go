@@ -7,6 +7,7 @@ package metrics
 import (
 	"iter"
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -22,6 +23,9 @@ import (
 // latencies reach from a read out of memory to a slow commit on an object store.
 var latencies = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10}
 
+// liveHeap shows a leak at once. The default metrics of the heap hide one under the replica's heap floor.
+var liveHeap = collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile(`^/gc/heap/live:bytes$`)}
+
 // Metrics is one replica's. Its methods are safe for concurrent use.
 type Metrics struct {
 	registry *prometheus.Registry
@@ -33,7 +37,10 @@ type Metrics struct {
 // New returns metrics that count the calls of the given gRPC methods, by their full names, and of no other.
 func New(methods iter.Seq[string]) *Metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(
+		collectors.NewGoCollector(collectors.WithGoCollectorRuntimeMetrics(liveHeap)),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
 	factory := promauto.With(registry)
 	return &Metrics{
 		registry: registry,

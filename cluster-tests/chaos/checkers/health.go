@@ -51,7 +51,7 @@ func Levels(samples []history.Usage) (levels []Level, violations []Violation) {
 		share, noise float64
 	}{
 		{"goroutines", func(u history.Usage) float64 { return u.Goroutines }, 0.05, 20},
-		{"heap MB", func(u history.Usage) float64 { return u.Heap / mb }, 0.2, 4},
+		{"heap MB", func(u history.Usage) float64 { return u.Heap / mb }, 0.2, 2},
 		{"resident MB", func(u history.Usage) float64 { return u.Resident / mb }, 0.2, 8},
 		{"open files", func(u history.Usage) float64 { return u.OpenFiles }, 0.2, 10},
 		{"disk MB", func(u history.Usage) float64 { return u.Disk / mb }, 0.2, 2},

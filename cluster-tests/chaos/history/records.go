@@ -177,8 +177,8 @@ type File struct {
 	Rows []string `json:",omitempty"`
 }
 
-// Usage is what a cluster's replicas use together. Heap is the size at which Go collects next,
-// which follows what is live. It, Resident and Disk are in bytes.
+// Usage is what a cluster's replicas use together. Heap is what the last collection found live.
+// It, Resident and Disk are in bytes.
 type Usage struct {
 	Goroutines, Heap, Resident, OpenFiles, Disk float64
 }
