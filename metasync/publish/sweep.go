@@ -40,6 +40,18 @@ func timesAmong(names []string) []string {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !timeline.IsTime(name) })
 }
 
+// Attempts lists the attempts that have files staged for an instant time.
+func (t *Table) Attempts(ctx context.Context, instantTime string) ([]string, error) {
+	names, err := t.names(ctx, t.Location.Join(ownFolder, instantTime))
+	var attempts []string
+	for _, name := range names {
+		if attempt, _, ok := strings.Cut(name, "-"); ok && !slices.Contains(attempts, attempt) {
+			attempts = append(attempts, attempt)
+		}
+	}
+	return attempts, err
+}
+
 // Unstage removes what one attempt staged, once it is certain that the attempt was not decided.
 func (t *Table) Unstage(ctx context.Context, instantTime, attempt string) error {
 	folder := t.Location.Join(ownFolder, instantTime)

@@ -1,12 +1,14 @@
 package txn
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/tideline/tideline/fsm"
+	"github.com/tideline/tideline/metasync/publish"
 	"github.com/tideline/tideline/node/internal/await"
 	"github.com/tideline/tideline/timeline"
 )
@@ -73,8 +75,8 @@ func (s *sweeper) takeDue() (due []*fsm.Table) {
 	return due
 }
 
-// sweep needs neither the lock nor a quorum. It touches only times that the table has used up
-// and that no unfinished transaction has, and that stays true however old this replica's state is.
+// sweep needs neither the lock nor a quorum for a time that the table has used up and that no
+// unfinished transaction has, since that stays true however old this replica's state is.
 func (s *sweeper) sweep(planned *fsm.Table) error {
 	state := s.Cluster.State()
 	table, ok := state.Table(planned.Name)
@@ -88,13 +90,40 @@ func (s *sweeper) sweep(planned *fsm.Table) error {
 	}
 	for _, instantTime := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(staged, marked)))) {
 		t, unknown := state.Transaction(table, instantTime)
-		if unknown == nil && t.Phase.Finished() {
+		switch {
+		case unknown == nil && t.Phase.Finished():
 			err = errors.Join(err, files.Clear(s.term, instantTime))
-		} else if unknown != nil && instantTime <= table.Issued && slices.Contains(staged, instantTime) && !pending(table, instantTime) {
+		case unknown == nil, !slices.Contains(staged, instantTime), pending(table, instantTime):
+			// It is in use, or a stock writer's.
+		case instantTime <= table.Issued:
 			err = errors.Join(err, files.ClearStaged(s.term, instantTime))
+		default:
+			err = errors.Join(err, s.sweepUndecided(table, instantTime))
 		}
 	}
 	return err
+}
+
+// sweepUndecided removes the failed attempts to begin at a time that may yet be issued. The turn
+// waits out this term's attempt, and a quorum shows that none of those listed is a later term's.
+func (s *sweeper) sweepUndecided(table *fsm.Table, instantTime string) error {
+	attempts, err := s.files(table).Attempts(s.term, instantTime)
+	if err != nil || len(attempts) == 0 {
+		return err
+	}
+	return s.inTurn(table, name{table: table.Name}, func(ctx context.Context, files *publish.Table) error {
+		state, err := s.Cluster.Confirm(ctx)
+		if err != nil {
+			return err
+		}
+		if latest, ok := state.Table(table.Name); !ok || latest.Added != table.Added || instantTime <= latest.Issued {
+			return nil // the next sweep judges it
+		}
+		for _, attempt := range attempts {
+			err = errors.Join(err, files.Unstage(ctx, instantTime, attempt))
+		}
+		return err
+	})
 }
 
 func pending(table *fsm.Table, instantTime string) bool {

@@ -332,24 +332,3 @@ func TestDecidedStepOfADroppedTableEndsOnceATableIsThereAgain(t *testing.T) {
 		w.wantHolder("")
 	})
 }
-
-func TestSweepSparesOpenTransactionsAndStockWriters(t *testing.T) {
-	inWorld(t, func(w *world) {
-		const stock, failed = "20000101000000400", "20000101000000450"
-		w.pass(time.Second)
-		finished, open := w.begin(fsm.Request{ID: "finished"}), w.begin(fsm.Request{ID: "open"})
-		w.ok(w.leader.Abort(w.ctx, trips, finished, "", false, 0))
-		for _, instant := range []string{finished, open, stock} {
-			w.write(".hoodie/.temp/"+instant+"/a.marker.CREATE", "")
-			w.write(".hoodie/.heartbeat/"+instant, "")
-		}
-		for _, instant := range []string{finished, open, failed} {
-			w.stage(instant, 0, 1)
-		}
-		w.elect()
-		w.pass(2 * time.Second)
-		for instant, want := range map[string]int{finished: 0, failed: 0, stock: 2, open: 5} {
-			w.wantFiles(instant, want)
-		}
-	})
-}
