@@ -112,7 +112,7 @@ format-java:
 
 # The engines run without a network, so this fetches all that they need.
 jvm-dependencies:
-	$(MVN) package -Dtest=SettingsTest
+	$(MVN) package -Dtest=SettingsTest,ReplicasTest
 	$(MVN) package -DskipTests -Phudi-0.15 --projects spark --also-make
 
 test-jvm: build jvm-dependencies ## The plugin on Hadoop, Spark and Flink: the part that CI runs.

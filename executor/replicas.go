@@ -44,7 +44,7 @@ type replicas struct {
 	taste       maphash.Seed // orders replicas that are otherwise equal, differently for each client
 	dialOptions []grpc.DialOption
 	checks      chan struct{}
-	placed      chan struct{} // closed once the client has looked for its zone
+	placed      chan struct{} // closed once the client has asked for the members, and looked for its zone
 	monitoring  sync.WaitGroup
 	// crowd is the ping delay that replicas have asked for lately, which grows with their clients.
 	crowd atomic.Int64
@@ -65,11 +65,11 @@ func newReplicas(ctx context.Context, seeds []string) *replicas {
 	return &replicas{ctx: ctx, seeds: seeds, taste: maphash.MakeSeed(), checks: make(chan struct{}, 1), placed: make(chan struct{})}
 }
 
-// use returns the replica to call.
+// use returns the replica to call. The first calls wait for the first ping, so that a client that
+// has been answered once knows where else to go.
 func (r *replicas) use(ctx context.Context) (*replica, error) {
-	current, err := r.inUse()
-	if err != nil || r.zone == "" {
-		return current, err
+	if _, err := r.inUse(); err != nil {
+		return nil, err
 	}
 	select {
 	case <-r.placed:
@@ -112,6 +112,7 @@ func (r *replicas) wait() {
 
 func (r *replicas) monitor(current *replica) {
 	place := sync.OnceFunc(func() { close(r.placed) })
+	defer place()
 	var nextReturn time.Time
 	r.patience = pingTimeout
 	for rest, routine := firstPause, true; ; {
@@ -119,7 +120,9 @@ func (r *replicas) monitor(current *replica) {
 		// The crowd spreads further after each round in which nobody answered.
 		turn := time.Now().Add(rand.N(slack*(r.patience/pingTimeout) + 1))
 		own := r.ping(r.ctx, current, r.patience+slack)
-		r.learn(own)
+		if r.learn(own); r.zone == "" {
+			place()
+		}
 		if routine && own.reply != nil { // a burst of checks would pass for a crowd
 			r.crowd.Store(max(int64(own.reply.GetPingDelay().AsDuration()), r.crowd.Load()*3/4))
 		}

@@ -56,6 +56,22 @@ func TestOneOfACrowdAsksNoMoreReplicasThanItMust(t *testing.T) {
 	}
 }
 
+// Only the ping names the other members, and the replica may freeze right after a call.
+func TestTheFirstCallWaitsForTheFirstPing(t *testing.T) {
+	fake := &pinged{current: true}
+	client, err := New([]string{fake.serve(t)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+
+	_, err = client.replicas.use(t.Context())
+
+	if pings := fake.pings.Load(); err != nil || pings == 0 {
+		t.Errorf("got a replica to call after %d pings (%v), want one that has answered", pings, err)
+	}
+}
+
 func TestALeaseHolderDoesNotWaitItsTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &Client{ctx: t.Context(), replicas: newReplicas(t.Context(), nil)}

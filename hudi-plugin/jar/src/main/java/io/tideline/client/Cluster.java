@@ -51,7 +51,7 @@ public final class Cluster {
     Deadline lastWait = after(whileBusy);
     ClusterException cause = null;
     for (long pause = FIRST_PAUSE; ; pause = Math.min(2 * pause, MAX_PAUSE)) {
-      Replicas.Replica replica = replicas.use();
+      Replicas.Replica replica = replicas.use(deadline);
       ClusterException failure;
       try {
         return attempt.run(replica.channel, deadline);

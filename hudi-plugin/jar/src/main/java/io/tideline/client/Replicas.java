@@ -68,6 +68,7 @@ final class Replicas {
   private final Settings settings;
   private final Dialer dialer;
   private final Semaphore checks = new Semaphore(0);
+  private final CountDownLatch pinged = new CountDownLatch(1);
   private volatile Replica current;
 
   /** When the monitor may stop, or null if it has. Guarded by this. */
@@ -85,13 +86,21 @@ final class Replicas {
     current = new Replica(address, dialer.dial(address));
   }
 
-  /** Returns the replica to call. */
-  synchronized Replica use() {
+  /**
+   * Returns the replica to call. The first calls wait for the first ping, so that a JVM that has
+   * been answered once knows where else to go.
+   */
+  Replica use(Deadline deadline) throws InterruptedException {
+    keepMonitoring();
+    pinged.await(deadline.timeRemaining(NANOSECONDS), NANOSECONDS);
+    return current;
+  }
+
+  private synchronized void keepMonitoring() {
     if (monitoredUntil == null) {
       Background.run(this::monitor);
     }
     monitoredUntil = Deadline.after(MONITOR_SECONDS, SECONDS);
-    return current;
   }
 
   /** Has a replica that failed a call looked at, and waits until it is replaced, or so long. */
@@ -118,6 +127,7 @@ final class Replicas {
 
   private void check(Replica own) {
     learn(Futures.getUnchecked(ping(own)));
+    pinged.countDown();
     if (rank(own) == NEAR || (rank(own) == CURRENT && !nextHoming.isExpired())) {
       return;
     }
