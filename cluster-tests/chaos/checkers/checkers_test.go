@@ -121,6 +121,20 @@ func TestEachCheckerRefusesWhatBreaksItsGuarantee(t *testing.T) {
 	}
 }
 
+func TestARetriedCommitMayHaveGotItsTimeInAnEarlierTry(t *testing.T) {
+	for outcome, want := range map[history.Outcome]int{history.Unknown: 0, history.Conflict: 1} {
+		h := history.New()
+		h.Steps.Add(step(10, history.Commit, outcome))
+		h.Steps.Add(history.Step{Span: at(20), Table: "t", Time: "3", Verb: history.Begin, Outcome: history.OK})
+		retry := step(30, history.Commit, history.OK)
+		retry.CompletionTime = "2"
+		h.Steps.Add(retry)
+		if found := checkers.Check(h, checkers.Times); len(found) != want {
+			t.Errorf("after a first try that ended %q, got the violations %v, want %d", outcome, found, want)
+		}
+	}
+}
+
 func TestTooLittleSuccessFails(t *testing.T) {
 	if found := checkers.Progress(20, map[string]int{"commits": 4, "locks": 5}); len(found) != 1 || !strings.Contains(found[0].Problem, "commits") {
 		t.Errorf("got %v, want only the commits to fall short", found)

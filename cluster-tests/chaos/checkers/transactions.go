@@ -134,8 +134,13 @@ func checkTimes(h *history.History, v *verdict) {
 	}
 	var firsts []history.Step
 	for _, step := range slices.DeleteFunc(steps, func(s history.Step) bool { return issued(s) == "" }) {
-		at := slices.IndexFunc(firsts, func(s history.Step) bool { return s.Table == step.Table && s.Time == step.Time && s.Verb == step.Verb })
-		if at < 0 {
+		same := func(s history.Step) bool { return s.Table == step.Table && s.Time == step.Time && s.Verb == step.Verb }
+		if at := slices.IndexFunc(firsts, same); at < 0 {
+			for _, try := range h.Steps.Where(same) {
+				if try.Outcome == history.OK || try.Outcome == history.Unknown {
+					step.Call = min(step.Call, try.Call) // any of these may have been the one that got the time
+				}
+			}
 			firsts = append(firsts, step)
 		} else if issued(firsts[at]) != issued(step) {
 			v.failf("%s at %s completed at both %s and %s", step.Table, step.Time, issued(firsts[at]), issued(step))
